@@ -16,6 +16,7 @@ has_header() {
     "${CXX:-c++}" "${flags[@]}" -E -xc++ - &>/dev/null
 }
 
+has_builder() { has_program ninja || has_program make; }
 has_hdf5() { has_program h5cc || has_program h5pcc || has_header hdf5.h; }
 
 # Debian has Boost's headers in one package and each library in another.
@@ -29,7 +30,7 @@ has_boost() {
 requirements() {
   cat <<END
 build g++ has_program ${CXX:-c++}
-build make has_program make
+build ninja-build has_builder
 build cmake has_program cmake
 build pkg-config has_program pkg-config
 build libopenmpi-dev has_program mpicxx
@@ -45,6 +46,7 @@ build libsimdjson-dev has_header simdjson.h
 build liblzma-dev has_pkg_config liblzma
 build libzstd-dev has_pkg_config libzstd
 build liblz4-dev has_pkg_config liblz4
+build libarchive-dev has_pkg_config libarchive
 build libxxhash-dev has_pkg_config libxxhash
 build libhwy-dev has_pkg_config libhwy-contrib
 build libre2-dev has_pkg_config re2
@@ -71,6 +73,7 @@ root slurm-client has_program sbatch
 root munge has_program munged
 root libpmix-dev has_pkg_config pmix
 root iproute2 has_program ip
+root bindfs has_program bindfs
 test dpkg-dev has_program dpkg-shlibdeps
 test file has_program file
 test man-db has_program man
