@@ -16,20 +16,23 @@ constexpr Hash blank_line{};
 struct EmitHashes {
   mr::Json document;
 
-  Hash hash_of(std::string_view record) {
+  // Empty if the field has no value, which says nothing of whether two documents are the same.
+  std::optional<Hash> hash_of(std::string_view record) {
     mr::Json::Field compared{record};
     if (!field.empty()) {
-      if (record.find_first_not_of(" \t\r") == std::string_view::npos) return blank_line;
+      if (mr::Json::is_blank(record)) return blank_line;
       document.parse(record);
       compared = document.at(field);
+      if (!compared.is_string && (compared.text == "null" || compared.text == "NaN")) return {};
     }
     // The seed keeps the string "1" apart from the number.
     const auto hash = XXH3_128bits_withSeed(compared.text.data(), compared.text.size(),
                                             compared.is_string ? 1 : 0);
-    return {hash.high64, hash.low64};
+    return Hash{hash.high64, hash.low64};
   }
   void operator()(std::string_view record, auto& out) {
-    out.emit(hash_of(record), {out.file_index(), out.offset()});
+    const auto hash = hash_of(record);
+    hash ? out.emit(*hash, {out.file_index(), out.offset()}) : out.count("kept_null");
   }
 };
 
@@ -59,13 +62,18 @@ struct CopyTheRest {
   void operator()(std::string_view text, auto& out) const {
     Position position{out.file_index(), out.offset()};
     if (!lines) {
-      if (!repeats->holds(position)) out.write(text, delimiter);
+      if (!repeats->holds(position)) copy(text, delimiter, out);
       return;
     }
     for (const mr::Line line : mr::lines(text)) {
-      if (!repeats->holds(position)) out.write(line.text, line.ending.empty() ? "\n" : line.ending);
+      if (!repeats->holds(position)) copy(line.text, line.ending.empty() ? "\n" : line.ending, out);
       position.second += line.size();
     }
+  }
+  // Python would refuse the byte order mark that a joined file leaves before a document.
+  static void copy(std::string_view record, std::string_view ending, auto& out) {
+    while (!field.empty() && record.starts_with("\xef\xbb\xbf")) record.remove_prefix(3);
+    out.write(record, ending);
   }
   bool lines = true;
 };

@@ -14,6 +14,7 @@ constexpr auto codes = [] {
   std::array<std::uint8_t, 256> table{};
   table.fill(not_a_base);
   for (std::uint8_t code = 0; code < 4; ++code) table[letters[code]] = table["acgt"[code]] = code;
+  table['U'] = table['u'] = table['T'];  // RNA
   return table;
 }();
 

@@ -40,7 +40,7 @@ class KeyValueLines final : public Reader<std::pair<std::string_view, std::strin
   bool read(Cursor& in, Record& record) override;
 };
 
-// One JSON document at a time. Views last until the next parse().
+// One JSON document at a time, strict or as Python writes it. Views last until the next parse().
 class Json {
  public:
   Json();
@@ -48,7 +48,10 @@ class Json {
   Json& operator=(const Json&) = delete;
   ~Json();
 
-  // Throws std::invalid_argument.
+  // Whether a line of JSON Lines holds no document.
+  static bool is_blank(std::string_view line);
+
+  // Throws std::invalid_argument. A byte order mark is dropped.
   void parse(std::string_view text);
   std::string_view text() const { return text_; }
 
@@ -62,6 +65,7 @@ class Json {
   Field at(std::string_view name) const;
 
  private:
+  friend class JsonLines;
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::string_view text_;
@@ -91,15 +95,18 @@ class Fasta final : public Reader<Sequence> {
   std::string text_;
 };
 
-// Records of four lines.
+// Records of four lines. If a file's first records are wrapped, any may be, and it is not split.
 class Fastq final : public Reader<Sequence> {
  public:
   ReaderTraits traits() const override { return {.text = true}; }
+  bool can_split(std::string_view head) const override;
   void start(Cursor& in) override;
   bool read(Cursor& in, Sequence& sequence) override;
 
  private:
   bool follows_record_ = false;  // so what comes next must be one too
+  bool wrapped_ = false;
+  std::string text_;  // of a wrapped record
 };
 
 // The bases of FASTA or FASTQ, a line at a time, each with the next `overlap` bases of its
@@ -108,6 +115,7 @@ class Bases final : public Reader<std::string_view> {
  public:
   explicit Bases(std::size_t overlap) : overlap_(overlap) {}
   ReaderTraits traits() const override { return {.text = true}; }
+  bool can_split(std::string_view head) const override;
   void start(Cursor& in) override;
   bool read(Cursor& in, std::string_view& bases) override;
 

@@ -67,6 +67,8 @@ class AnyReader {
  public:
   virtual ~AnyReader() = default;
   virtual ReaderTraits traits() const { return {}; }
+  // Whether a file with these first bytes can be split, where traits() allow it.
+  virtual bool can_split(std::string_view /*head*/) const { return true; }
   // The length that splits divide, if not the file's size. Rank 0 asks before the first map.
   virtual std::optional<std::uint64_t> measure(const std::string& /*path*/,
                                                const std::string& /*selector*/) {

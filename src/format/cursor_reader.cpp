@@ -23,8 +23,9 @@ CursorReader::CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budg
       buffer_(budget.record() + lookahead + budget.transfer()) {}
 
 bool CursorReader::can_split(const InputFile& input) const {
-  return traits_.splittable &&
-         (!traits_.opens_file || !InputStream(input, traits_.text, budget_).compressed());
+  if (!traits_.splittable || !traits_.opens_file) return traits_.splittable;
+  const InputStream stream(input, traits_.text, budget_);
+  return !stream.compressed() && reader_->can_split(stream.head());
 }
 
 void CursorReader::check(InputFile& input, bool look_inside) {
@@ -66,8 +67,8 @@ std::string_view CursorReader::peek(std::size_t size) {
     if (filled_ - next_ > record_limit() + lookahead) {
       fail(offset(),
            fmt::format("the record is longer than the limit of {} (an eighth of --memory, "
-                       "and 512 MiB at most); raise --memory",
-                       format_bytes(record_limit())));
+                       "and 512 MiB at most); raise --memory{}",
+                       format_bytes(record_limit()), hint_at_long_record(head())));
     }
     if (next_ > 0) std::memmove(buffer_.data(), buffer_.data() + next_, filled_ - next_);
     buffer_offset_ += next_;

@@ -207,8 +207,9 @@ void LineReader::check_cr_endings(std::string_view first_record) const {
 void LineReader::fail_too_long() const {
   throw Fatal(fmt::format(
       "the record at offset {} of {} is longer than the limit of {} (an eighth of --memory, and "
-      "512 MiB at most); raise --memory, or name the records' ending with --delimiter",
-      buffer_offset_, quote(stream_->path()), format_bytes(record_limit_)));
+      "512 MiB at most); raise --memory, or name the records' ending with --delimiter{}",
+      buffer_offset_, quote(stream_->path()), format_bytes(record_limit_),
+      hint_at_long_record(stream_->head())));
 }
 
 }  // namespace mr::detail

@@ -37,6 +37,12 @@ const char* wide_encoding(std::string_view head, bool lines) {
 
 }  // namespace
 
+std::string hint_at_long_record(std::string_view head) {
+  head = without_marks(head);
+  const bool array = head.starts_with("[{\"") || head.starts_with("[ {\"");
+  return array && head.find('\n') == head.npos ? std::string("; ") + json_array_advice : "";
+}
+
 void check_text_head(const InputStream& stream, bool lines) {
   if (const char* encoding = wide_encoding(stream.head(), lines)) {
     throw Fatal(fmt::format("{} is {} text; convert it with: iconv -f {} -t UTF-8",

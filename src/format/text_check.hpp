@@ -9,6 +9,18 @@ namespace mr::detail {
 
 inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
+// Files that were joined leave their byte order marks at the start of lines.
+inline std::string_view without_marks(std::string_view line) {
+  while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  return line;
+}
+
+inline constexpr const char* json_array_advice =
+    "this is a JSON array, not JSON Lines; convert the file with jq -c '.[]'";
+
+// To end the message about a file whose first record is too long. Usually empty.
+std::string hint_at_long_record(std::string_view head);
+
 // Throws Fatal if the file would be misread as text: it is UTF-16, or a binary format of ours.
 void check_text_head(const InputStream& stream, bool lines);
 

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import math
 import subprocess
+import textwrap
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -58,6 +60,45 @@ def test_bad_json_is_named_by_file_and_offset(line, cause):
     assert cause in log and "offset 9 of 'in'" in log
 
 
+def test_dedup_reads_json_as_python_writes_it():
+    values = [math.inf, -math.inf, "Infinity", 2**128, 2**128 + 1, str(2**128), -2**63, 2**64 - 1, "\0=1", 1,
+              "cut \ud83d", "cut \ud83e", "cut \ude00", "cut \ufffd",
+              [math.nan, "\ud83d"], ["NaN", "\ud83d"]]
+    lines = [json.dumps({"key": value, "other": other}) + "\n"
+             for other in (0, math.nan, 10**30, "\udfff") for value in values]
+    # Joined files, each with a byte order mark; the last is empty.
+    Path("in").write_text("".join("\ufeff" + line for line in [*lines, ""]), encoding="utf-8")
+    mrapp("dedup", "--field", "key", "in", "-o", "out")
+    assert joined("out").decode() == "".join(lines[:len(values)])
+
+
+def test_dedup_keeps_and_counts_documents_whose_field_has_no_value():
+    lines = [json.dumps({"url": url, "n": n}) + "\n"
+             for n, url in enumerate([None, math.nan, "null", None, math.nan, None, "null"])]
+    Path("in").write_text("".join(lines))
+    mrapp("dedup", "--field", "url", "in", "-o", "out")
+    assert joined("out").decode() == "".join(lines[:-1])
+    counters = report("out")["counters"]
+    assert (counters["kept_null"], counters["dropped"]) == (5, 1)
+
+
+DOCUMENTS = [{"text": "a", "tags": ["x", 1]}, {"text": "b", "tags": []}]
+
+
+@pytest.mark.parametrize("text, options, cause", [
+    (json.dumps(DOCUMENTS), [], "is a JSON array"),
+    (json.dumps(DOCUMENTS * 5000), ["--memory", "1M"], "is a JSON array"),
+    (json.dumps(DOCUMENTS, indent=2), [], "is a JSON array"),
+    (json.dumps(DOCUMENTS[0], indent=2), [], "pretty-printed"),
+    # Where a later split starts, and fails first.
+    *[(line, [], "pretty-printed") for line in ['  "text": "a"', "  },", "    1", "]", '{"text": "a"},']]],
+    ids=range(9))
+def test_json_that_is_not_json_lines_is_named(text, options, cause):
+    Path("in").write_text(text)
+    log = mrapp("dedup", "--field", "text", "in", "-o", "out", *options, status=1).stderr
+    assert cause in log and "jq -c" in log
+
+
 @pytest.mark.parametrize("name, k, least, ranks", [
     ("reads/reads_1.fq.gz", 31, 1, 3), ("reads/longreads.fq.gz", 32, 2, 2),
     ("reference/lambda_virus.fa.gz", 31, 1, 8), ("reference/lambda_virus.fa.gz", 4, 100, 1)])
@@ -71,6 +112,20 @@ def test_kmers_agree_with_jellyfish(name, k, least, ranks):
         assert joined("out").splitlines() == sorted(theirs.splitlines())
 
 
+def test_rna_and_wrapped_fastq_count_as_plain_dna_does():
+    lines = gzip.decompress((BOWTIE / "reads/reads_1.fq.gz").read_bytes()).decode().splitlines()[:800]
+    Path("plain").write_text("\n".join(lines))
+    rna = str.maketrans("T", "U")
+    Path("rna").write_text("".join(f">r\n{bases.translate(rna)[:20]}{bases.translate(rna)[20:].lower()}\n"
+                                   for bases in lines[1::4]))
+    wrapped = [piece for line in lines for piece in textwrap.wrap(line, 60, break_on_hyphens=False)]
+    assert len(wrapped) > len(lines)
+    Path("wrapped").write_text("\n".join(wrapped))
+    for name in "plain", "rna", "wrapped":
+        mrapp("kmers", "-k", 21, name, "-o", f"{name}.out", "--split-size", "2K")
+    assert joined("rna.out") == joined("wrapped.out") == joined("plain.out") != b""
+
+
 @pytest.mark.parametrize("text", [" \n>a \nAA \t\n;a tag\nA C \n \n", " \n@a \nAAAC \n+ \nIIII  \n \n"])
 def test_blanks_are_no_part_of_a_sequence(text):
     Path("in").write_text(text)
@@ -81,7 +136,10 @@ def test_blanks_are_no_part_of_a_sequence(text):
 @pytest.mark.parametrize("text, cause", [
     ("@a\nAC\n+\nII\n@b\nACGT\n+\nII\n", "offset 11 of 'in': malformed FASTQ"),
     ("@a\nAC\n+\nII\n@b\nACGT\n", "offset 11 of 'in': malformed FASTQ"), ("ACGT\n", "offset 0 of 'in'"),
-    (">a\nAC>b cat\n", "malformed FASTA")])
+    (">a\nAC>b cat\n", "malformed FASTA"),
+    (">a\nAC\n@b\nAC\n+\nII\n", "offset 6 of 'in': FASTQ follows FASTA"),
+    ("@a\nAC\n+\nII\n>b\nAC\n", "offset 11 of 'in': FASTA is here"),
+    pytest.param("@a\nAC\n+\nII\n" * 500 + "@b\nAC\nGT\n+\nII\nII\n", "record is wrapped", id="late")])
 def test_malformed_sequences_are_named_by_file_and_offset(text, cause):
     Path("in").write_text(text)
     assert cause in mrapp("kmers", "in", "-o", "out", status=1).stderr

@@ -99,11 +99,52 @@ TEST_F(Formats, FastqGivesEachRecordOnceThoughQualitiesStartWithAtOrPlus) {
 
 TEST_F(Formats, MalformedFastqFailsAtEverySplitSize) {
   for (const char* middle :
-       {"@b\nAC\n+\nI\n", "b\nAC\n+\nII\n", "@b\nAC\nII\n", "@b\nAC\nGT\n+\nII\nII\n"}) {
+       {"@b\nAC\n+\nI\n", "b\nAC\n+\nII\n", "@b\nAC\nII\n", "@b\nAC\nGT\n+\nII\nI\n", ">b\nAC\n"}) {
     const InputFile file = write(std::string("@a\nAC\n+\nII\n") + middle + "@c\nAC\n+\nII\n");
     for (std::uint64_t split = 1; split <= file.size; ++split)
       EXPECT_THROW(read(Fastq{}, file, split), Fatal);
   }
+}
+
+TEST_F(Formats, WrappedFastqGivesEachRecordOnce) {
+  test::check(
+      [&] {
+        Texts lines{"@first", "AC", "G", "+", "@+", "@"};
+        Texts records{"first|ACG|@+@"};
+        for (int left = count(); left > 0; --left) {
+          const std::string quality = word("@+I") + word("@+I");
+          const std::string bases(quality.size(), 'A');
+          for (const auto& [sign, text] : {std::pair("@r", bases), std::pair("+", quality)}) {
+            lines.emplace_back(sign);
+            const auto width = *rc::gen::inRange<std::size_t>(1, 5);
+            for (std::size_t at = 0; at < text.size(); at += width)
+              lines.push_back(text.substr(at, width));
+          }
+          records.push_back(show(Sequence{"r", bases, quality}));
+        }
+        expect_records(Fastq{}, lines, records);
+      },
+      20);
+}
+
+TEST_F(Formats, FastqAfterFastaFailsAtEverySplitSize) {
+  const InputFile file = write(">a\nAAAAA\n@GATTACA\nCCCCC\n+\nGGGGG\n");
+  for (std::uint64_t split = 1; split <= file.size; ++split) {
+    EXPECT_THROW(read(Fasta{}, file, split), Fatal);
+    EXPECT_THROW(read(Bases(4), file, split), Fatal);
+  }
+}
+
+TEST_F(Formats, JoinedFilesMayEachHaveAByteOrderMark) {
+  const auto expect_twice = [&](const auto& format, const char* text, const char* record) {
+    const InputFile file = write(fmt::format("{0}{1}{0}{0}{1}{0}", "\xef\xbb\xbf", text));
+    for (std::uint64_t split = 1; split <= file.size; ++split)
+      EXPECT_EQ(read(format, file, split), Texts(2, record)) << split;
+  };
+  expect_twice(Fasta{}, ">a\nAC\n", "a|AC|");
+  expect_twice(Bases(1), ">a\nAC\n", "AC");
+  expect_twice(Fastq{}, "@a\nAC\n+\nII\n", "a|AC|II");
+  expect_twice(JsonLines{}, "{\"k\": 1}\n", "1");
 }
 
 TEST_F(Formats, FastaGivesEachSequenceAndEachWindowOnce) {
@@ -199,6 +240,51 @@ TEST_F(Formats, ARecordFileThatIsDamagedOrCutShortFails) {
           << at;
     }
   }
+}
+
+TEST(Json, ReadsWhatPythonWrites) {
+  using namespace std::string_view_literals;
+  const std::vector<std::tuple<std::string, std::string_view, bool>> cases{
+      {"NaN", "NaN", false},
+      {"-Infinity", "-Infinity", false},
+      {"18446744073709551615", "18446744073709551615", false},
+      {"-340282366920938463463374607431768211455", "-340282366920938463463374607431768211455",
+       false},
+      {R"("NaN")", "NaN", true},
+      {R"("a\ud83d")", "a\xed\xa0\xbd", true},
+      {R"("\uDE00\ud83d\ud83d\ude00")", "\xed\xb8\x80\xed\xa0\xbd\xf0\x9f\x98\x80", true},
+      {R"("\u0000=1\\ud83d\"")", "\0=1\\ud83d\""sv, true},
+      {R"([ Infinity, {"\udc00": "\u0000u\\u0000="}, 1.5 ])",
+       R"([Infinity,{"\udc00":"\u0000u\\u0000="},1.5])", false}};
+  Json document;
+  for (const auto& [value, text, is_string] : cases) {
+    // A value is the same whether or not the rest of its document is strict.
+    for (const char* other : {"0", "NaN"}) {
+      const std::string line = fmt::format(R"({{"k": {}, "other": {}}})", value, other);
+      document.parse(line);
+      EXPECT_EQ(document.at("k").text, text);
+      EXPECT_EQ(document.at("/k").is_string, is_string) << value;
+      EXPECT_EQ(document.text(), line);
+    }
+  }
+  for (const char* line : {"{NaN : 1}", "[nan]", "[-NaN]", "[NaN NaN]", "[NaN", R"(["\ud83"])",
+                           R"(["\ud83d)", "[0123456789012345678901]", R"([NaN"a"])"}) {
+    EXPECT_THROW(document.parse(line), std::invalid_argument) << line;
+  }
+}
+
+TEST_F(Formats, AFileThatIsOneJsonArrayHasNoMembersToFind) {
+  const auto find_all = [&](const char* text) {
+    read_all(JsonLines{}, {write(text).path},
+             [](const Json& each) { EXPECT_FALSE(each.find("k")); });
+  };
+  EXPECT_THROW(find_all("[{\"k\": 1}, {\"k\": 2}]\n"), std::invalid_argument);
+  find_all("[{\"k\": 1}]\n[{\"k\": 2}]\n");
+}
+
+TEST(Tagged, RefusesABoolThatIsNeitherTrueNorFalse) {
+  bool item = false;
+  EXPECT_THROW(TaggedDecoder("?\3") >> item, std::invalid_argument);
 }
 
 TEST(Tagged, CarriesAnyKeyOrValue) {

@@ -75,7 +75,11 @@ class TaggedDecoder : public Archive<TaggedDecoder, false> {
 
   template <class T>
   void visit(T& item) {
-    if constexpr (Number<T> || Text<T> || Pointer<T>) {
+    if constexpr (std::is_same_v<T, bool>) {
+      expect(tag::of_number<bool>());
+      item = take('\1');
+      if (!item) expect('\0');
+    } else if constexpr (Number<T> || Text<T> || Pointer<T>) {
       if constexpr (Number<T>) expect(tag::of_number<T>());
       if constexpr (!Number<T>) expect(Text<T> ? tag::text : tag::pointer);
       plain_.visit(item);
