@@ -19,6 +19,10 @@ has_header() {
 has_builder() { has_program ninja || has_program make; }
 has_hdf5() { has_program h5cc || has_program h5pcc || has_header hdf5.h; }
 
+has_libfuzzer() {
+  compgen -G "$(clang++ -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.fuzzer*" >/dev/null
+}
+
 # Debian has Boost's headers in one package and each library in another.
 has_boost() {
   has_header "boost/$1/version.hpp" || return 1
@@ -86,6 +90,8 @@ lint mypy has_program mypy
 mpich clang has_program clang++
 mpich mpich has_program mpirun.mpich
 mpich libhdf5-mpich-dev has_program h5pcc.mpich
+fuzz clang has_program clang++
+fuzz libclang-rt-dev has_libfuzzer
 peer libmrmpi-dev has_header mrmpi/mapreduce.h
 bench linux-source-6.1 test -f /usr/src/linux-source-6.1.tar.xz
 bench kmc has_program kmc

@@ -59,19 +59,4 @@ std::uint64_t FileSink::close() {
   return written_;
 }
 
-StringSink::StringSink() {
-  cursor_ = buffer_.data();
-  end_ = cursor_ + buffer_.size();
-}
-
-void StringSink::overflow(std::string_view bytes) {
-  text_.append(buffer_.data(), cursor_).append(bytes);
-  cursor_ = buffer_.data();
-}
-
-std::string StringSink::take() {
-  overflow({});
-  return std::move(text_);
-}
-
 }  // namespace mr::detail

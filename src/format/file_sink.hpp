@@ -7,6 +7,7 @@
 #include "base/buffer.hpp"
 #include "base/file.hpp"
 #include "format/compression.hpp"
+#include "format/string_sink.hpp"
 #include "mr/detail/sinks.hpp"
 
 namespace mr::detail {
@@ -33,19 +34,6 @@ class FileSink final : public ByteSink {
   std::uint64_t written_ = 0;
   std::uint64_t written_back_ = 0;
   std::exception_ptr failure_;
-};
-
-// Output into a string.
-class StringSink final : public ByteSink {
- public:
-  StringSink();
-  std::string take();
-
- private:
-  void overflow(std::string_view bytes) override;
-
-  std::array<char, 2 * reserve_size> buffer_{};
-  std::string text_;
 };
 
 }  // namespace mr::detail

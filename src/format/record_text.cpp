@@ -1,4 +1,4 @@
-#include "format/file_sink.hpp"
+#include "format/string_sink.hpp"
 #include "mr/record_file.hpp"
 
 namespace mr {

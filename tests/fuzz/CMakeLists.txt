@@ -1,0 +1,30 @@
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  message(FATAL_ERROR "MR_FUZZ needs Clang, for libFuzzer; give -DCMAKE_CXX_COMPILER=clang++")
+endif()
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+
+add_library(fuzz_harness OBJECT harness.cpp)
+target_include_directories(fuzz_harness PUBLIC .. ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
+                                               ${PROJECT_SOURCE_DIR}/apps/mrapp)
+target_compile_options(fuzz_harness PUBLIC -O1 -gline-tables-only -UNDEBUG -D_GLIBCXX_ASSERTIONS
+                       -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_link_options(fuzz_harness PUBLIC -fsanitize=fuzzer,address,undefined)
+target_link_libraries(fuzz_harness PUBLIC mr_api fmt::fmt)
+
+# fuzz-NAME is NAME.cpp and only the SOURCES that it tests, which are named from the project's root.
+function(mr_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 fuzzer "" "" "SOURCES;LIBRARIES")
+  list(TRANSFORM fuzzer_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(fuzz-${name} ${name}.cpp ${fuzzer_SOURCES})
+  set_target_properties(fuzz-${name} PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(fuzz-${name} PRIVATE fuzz_harness ${fuzzer_LIBRARIES})
+endfunction()
+
+mr_fuzzer(sequences SOURCES src/format/sequences.cpp)
+mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
+          SOURCES src/base/checksum.cpp src/format/record_blocks.cpp src/format/record_text.cpp)
+mr_fuzzer(sort_keys LIBRARIES PkgConfig::re2
+          SOURCES apps/mrapp/sort_order.cpp apps/mrapp/stream/key_fields.cpp)
+mr_fuzzer(patterns LIBRARIES PkgConfig::re2
+          SOURCES apps/mrapp/line_matcher.cpp apps/mrapp/posix_pattern.cpp src/base/literal.cpp
+                  src/base/scan.cpp)

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fuzz/harness.hpp"
+#include "mr/reader.hpp"
+
+namespace mr::fuzz {
+
+// A cursor that gives a reader no more than it promises: each view is a new copy of just the bytes
+// asked for, so that AddressSanitizer sees a read past a view, or of an old one.
+class MemoryCursor final : public Cursor {
+ public:
+  struct Malformed {};  // not a std::exception, which a reader might catch
+
+  MemoryCursor(std::string_view file, std::uint64_t begin, std::uint64_t end)
+      : file_(file), begin_(begin), end_(end), offset_(begin) {}
+
+  const std::string& path() const override { return name_; }
+  const std::string& selector() const override { return name_; }
+  std::uint64_t begin() const override { return begin_; }
+  std::uint64_t end() const override { return end_; }
+  std::uint64_t offset() const override { return offset_; }
+  std::size_t record_limit() const override { return 1 << 20; }
+  std::string_view head() override { return file_.substr(0, head_size); }
+  void seek(std::uint64_t offset) override { offset_ = peeked_ = offset; }
+  void mark(std::uint64_t /*offset*/, std::uint64_t /*records*/) override {}
+  [[noreturn]] void fail(std::uint64_t /*offset*/, const std::string& /*why*/) const override {
+    throw Malformed{};
+  }
+
+  std::string_view peek(std::size_t size) override {
+    const std::string_view bytes = file_.substr(offset_, size);
+    peeked_ = std::max(peeked_, offset_ + bytes.size());
+    view_ = std::vector<char>(bytes.begin(), bytes.end());
+    return {view_.data(), view_.size()};
+  }
+  void skip(std::size_t size) override {
+    require(size == 0 || offset_ + size <= peeked_, "a reader skips only what it has peeked at");
+    offset_ += size;
+  }
+  std::optional<Line> peek_line(std::size_t ahead) override {
+    if (offset_ + ahead >= file_.size()) return std::nullopt;
+    const std::size_t size = line_at(file_.substr(offset_ + ahead), 0).size();
+    return line_at(peek(ahead + size).substr(ahead), 0);
+  }
+  void skip_to_line() override {
+    if (begin_ > 0) seek(std::min(file_.find('\n', begin_ - 1), file_.size() - 1) + 1);
+  }
+
+  static constexpr std::size_t head_size = 64;  // small, so that short inputs reach past it
+
+ private:
+  std::string name_;
+  std::string_view file_;
+  std::uint64_t begin_;
+  std::uint64_t end_;
+  std::uint64_t offset_;
+  std::uint64_t peeked_ = 0;
+  std::vector<char> view_;
+};
+
+// Each record of the file as show() gives it, or nothing if some split finds the file malformed.
+template <class Format, class Show>
+std::optional<std::vector<std::string>> read_in_splits(Format reader, std::string_view file,
+                                                       std::size_t split, Show show) {
+  if (!reader.can_split(file.substr(0, MemoryCursor::head_size))) split = file.size();
+  std::vector<std::string> records;
+  try {
+    for (std::size_t begin = 0; begin < file.size(); begin += split) {
+      MemoryCursor cursor(file, begin, std::min(begin + split, file.size()));
+      reader.start(cursor);
+      for (typename Format::Record record; reader.read(cursor, record);)
+        records.emplace_back(show(record));
+    }
+  } catch (const MemoryCursor::Malformed&) {
+    return std::nullopt;
+  }
+  return records;
+}
+
+}  // namespace mr::fuzz
