@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <memory>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
+#include "format/links.hpp"
 
 namespace mr::detail {
 namespace {
@@ -38,10 +40,84 @@ std::vector<std::string> match_on_disk(const std::string& pattern) {
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
+std::vector<std::string> match(const std::string& pattern) {
+  return in_store(pattern) ? match_in_store(pattern) : match_on_disk(pattern);
+}
+
+std::string as_literal_pattern(std::string_view path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("*?[]{}\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+// Where the first ** is, if there is one. Any other use than as a whole name is refused, since some
+// programs take it as * and others as recursive.
+std::size_t find_double_star(const std::string& pattern) {
+  int braces = 0;
+  for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
+    braces += pattern[at] == '{' ? 1 : pattern[at] == '}' ? -1 : 0;
+    if (pattern.compare(at, 2, "**") != 0) continue;
+    if (braces > 0 || (at > 0 && pattern[at - 1] != '/') ||
+        (at + 2 < pattern.size() && pattern[at + 2] != '/')) {
+      refuse("in " + quote(pattern) +
+             ", ** must stand alone between slashes and outside braces, as in 'logs/**/*.txt'");
+    }
+    return at;
+  }
+  return std::string::npos;
+}
+
+// Directories are named with a slash at the end, and the current one by nothing.
+void add_directories(const std::string& directory, const FileStatus& status, bool is_link,
+                     const DirectoryFilter& enters, DirectoryVisits& visits,
+                     std::vector<std::string>& found) {
+  const std::string path = directory.empty() ? "."
+                           : directory.size() > 1 && directory != store_name("")
+                               ? directory.substr(0, directory.size() - 1)
+                               : directory;
+  if (!enters(path, status) || !visits.enter(path, status, is_link)) return;
+  found.push_back(directory);
+  for (const DirectoryEntry& entry : list_with_status(path)) {
+    if (entry.name.starts_with('.')) continue;
+    const auto below = entry.status ? entry.status : find_status(directory + entry.name);
+    if (below && below->kind == FileStatus::Kind::directory)
+      add_directories(directory + entry.name + '/', *below, entry.is_link, enters, visits, found);
+  }
+  visits.leave();
+}
+
+void add_matches(const std::string& pattern, const DirectoryFilter& enters,
+                 std::vector<std::string>& paths) {
+  const std::size_t stars = find_double_star(pattern);
+  if (stars == std::string::npos) {
+    std::ranges::move(match(pattern), std::back_inserter(paths));
+    return;
+  }
+  // A directory that matches is walked, so ** at the end needs only the directory itself.
+  const std::string start = pattern.substr(0, stars);
+  const std::size_t rest = pattern.find_first_not_of('/', stars + 2);
+  if (rest == std::string::npos) return add_matches(start.empty() ? "." : start, enters, paths);
+
+  std::vector<std::string> directories;
+  DirectoryVisits visits(true);
+  for (const std::string& top : start.empty() ? std::vector<std::string>{""} : match(start)) {
+    const FileStatus status = status_of(top.empty() ? "." : top);
+    if (status.kind != FileStatus::Kind::directory) continue;
+    add_directories(top.empty() || top.ends_with('/') ? top : top + '/', status, false, enters,
+                    visits, directories);
+  }
+  for (const std::string& directory : directories)
+    add_matches(as_literal_pattern(directory) + pattern.substr(rest), enters, paths);
+}
+
 }  // namespace
 
-std::vector<std::string> expand_glob(const std::string& pattern) {
-  auto paths = in_store(pattern) ? match_in_store(pattern) : match_on_disk(pattern);
+std::vector<std::string> expand_glob(const std::string& pattern, const DirectoryFilter& enters) {
+  std::vector<std::string> paths;
+  add_matches(pattern, enters, paths);
   if (paths.empty()) refuse("no file matches " + quote(pattern));
   std::erase_if(paths, [](auto& path) { return path.ends_with("/.") || path.ends_with("/.."); });
   std::sort(paths.begin(), paths.end());

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "base/volume.hpp"
 #include "format/glob.hpp"
+#include "format/links.hpp"
 #include "format/output_names.hpp"
 #include "format/text_check.hpp"
 
@@ -43,19 +44,33 @@ class Lister {
     if (pattern.find_first_of("*?[{") == std::string::npos || exists(pattern)) {
       const bool marker = std::filesystem::path(pattern).filename().string().starts_with('_') &&
                           named_outputs_.contains(parent_of(pattern));
-      if (!marker) return add_named(pattern);
-      ++listing_.skipped;
-      return;
+      return marker ? skip(pattern) : add_named(pattern);
     }
-    for (const auto& path : expand_glob(pattern)) {
-      const bool marker = std::filesystem::path(path).filename().string().starts_with('_') &&
-                          (skip_underscores_ || exists(join(parent_of(path), success_name)));
-      if (marker || is_output(status_of(path))) {
-        ++listing_.skipped;
-      } else {
+    const auto enters = [&](const std::string& directory, const FileStatus& status) {
+      if (is_output(status)) return false;
+      refuse_if_unfinished(directory);
+      return !is_marker(directory);
+    };
+    for (const auto& path : expand_glob(pattern, enters)) {
+      if (is_marker(path)) {
+        skip(path);
+      } else if (!is_output(status_of(path))) {
         add_named(path);
       }
     }
+  }
+
+  // Each pattern is one walk. A file that two patterns name is read twice.
+  void end_walk() {
+    auto& files = listing_.files;
+    const std::size_t first = files.size() - identities_.size();
+    const auto repeats =
+        find_repeats(identities_, [&](std::size_t index) { return files[first + index].path; });
+    const auto is_repeat = [&](const InputFile& file) { return repeats[&file - &files[first]]; };
+    files.erase(std::remove_if(files.end() - std::ssize(repeats), files.end(), is_repeat),
+                files.end());
+    identities_.clear();
+    visits_ = DirectoryVisits(skip_hidden_);
   }
 
   InputListing take() {
@@ -72,10 +87,20 @@ class Lister {
       refuse_if_in_output(path);
       if (status.kind == Kind::regular) refuse_if_unfinished(parent_of(path));
     }
-    add(path, status);
+    add(path, status, false);
   }
 
  private:
+  bool is_marker(const std::string& path) const {
+    return std::filesystem::path(path).filename().string().starts_with('_') &&
+           (skip_underscores_ || exists(join(parent_of(path), success_name)));
+  }
+
+  // The count is of names that the user may have meant as input.
+  void skip(const std::string& path) {
+    if (!is_bookkeeping_name(std::filesystem::path(path).filename().native())) ++listing_.skipped;
+  }
+
   bool is_output(const FileStatus& status) const {
     return output_ && status.identity == output_->identity;
   }
@@ -100,8 +125,8 @@ class Lister {
     }
   }
 
-  void add(const std::string& path, const FileStatus& status) {
-    if (status.kind == Kind::directory) return walk(path, status);
+  void add(const std::string& path, const FileStatus& status, bool is_link) {
+    if (status.kind == Kind::directory) return walk(path, status, is_link);
     if (status.kind == Kind::other) {
       refuse(quote(path) + " is a pipe or a device, which ranks cannot share; save it to a file");
     }
@@ -109,14 +134,12 @@ class Lister {
     const bool readable = status.owner == user_ && status.owner_may_read;
     if (!readable && access(path.c_str(), R_OK) != 0) throw IoError("read", path, errno);
     listing_.files.push_back({path, status.size, status.modified_ns, selector_});
+    identities_.push_back(status.identity);
   }
 
-  void walk(const std::string& directory, const FileStatus& status) {
-    if (std::count(ancestors_.begin(), ancestors_.end(), status.identity) != 0) {
-      refuse("the link " + quote(directory) + " leads back to a directory above it");
-    }
+  void walk(const std::string& directory, const FileStatus& status, bool through_link) {
+    if (!visits_.enter(directory, status, through_link)) return;
     refuse_if_unfinished(directory);
-    ancestors_.push_back(status.identity);
     const auto entries = list_with_status(directory);
     const bool finished_job = std::ranges::count(entries, success_name, &DirectoryEntry::name) != 0;
     // A pipeline's stage passes on its parts, and not its side files.
@@ -125,19 +148,16 @@ class Lister {
       if (stage && !is_part_name(name)) continue;
       if (skip_hidden_ && (name.starts_with('.') ||
                            ((finished_job || skip_underscores_) && name.starts_with('_')))) {
-        ++listing_.skipped;
+        skip(name);
         continue;
       }
       const auto path = join(directory, name);
       const FileStatus entry = known ? *known : status_of(path);
-      if (is_output(entry)) {
-        ++listing_.skipped;
-        continue;
-      }
+      if (is_output(entry)) continue;
       if (is_link) refuse_if_in_output(path);
-      add(path, entry);
+      add(path, entry, is_link);
     }
-    ancestors_.pop_back();
+    visits_.leave();
   }
 
   std::optional<FileStatus> output_;
@@ -148,7 +168,8 @@ class Lister {
   std::string selector_;
   std::set<std::string> named_outputs_;
   std::set<std::string> cleared_;
-  std::vector<std::pair<dev_t, ino_t>> ancestors_;
+  DirectoryVisits visits_{skip_hidden_};
+  std::vector<FileIdentity> identities_;  // of the files of this walk
   InputListing listing_;
 };
 
@@ -158,7 +179,10 @@ InputListing list_inputs(const std::vector<std::string>& patterns, const std::st
                          bool skip_underscores) {
   Lister lister(output, skip_underscores ? Lister::Skip::underscores_too : Lister::Skip::hidden);
   for (const auto& pattern : patterns) lister.note_output(pattern);
-  for (const auto& pattern : patterns) lister.add_pattern(pattern);
+  for (const auto& pattern : patterns) {
+    lister.add_pattern(pattern);
+    lister.end_walk();
+  }
   return lister.take();
 }
 

@@ -18,9 +18,14 @@ inline bool is_part_name(std::string_view name) {
   return name.starts_with("part-") && name.size() > 5 && name[5] >= '0' && name[5] <= '9';
 }
 
-inline bool is_reserved_name(std::string_view name) {
+// What a job writes beside its results.
+inline bool is_bookkeeping_name(std::string_view name) {
   return name == success_name || name == checkpoint_name || name.starts_with("_report.") ||
-         name == "_all.h5" || is_part_name(name);
+         name == "_all.h5";
+}
+
+inline bool is_reserved_name(std::string_view name) {
+  return is_bookkeeping_name(name) || is_part_name(name);
 }
 
 // All parts of a job have one width, so that name order is part order.

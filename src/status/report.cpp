@@ -134,7 +134,7 @@ std::string to_summary(const JobReport& report) {
       quote(report.output), counted(std::ssize(report.files), "file"));
   if (const auto share = report.locality.share()) text += "\n" + locality_text(*share);
   if (report.names_skipped > 0) {
-    text += fmt::format("\nskipped {} in the input: hidden, or a job's own",
+    text += fmt::format("\nskipped {} in the input, for starting with . or _",
                         counted(static_cast<std::int64_t>(report.names_skipped), "name"));
   }
   if (!report.skipped.empty()) {
