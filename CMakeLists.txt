@@ -43,7 +43,7 @@ include(cmake/layers.cmake)
 
 mr_layer(base src/base LIBRARIES fmt::fmt PkgConfig::xxhash Threads::Threads)
 mr_layer(format src/format USES base
-         LIBRARIES ZLIB::ZLIB ${codec_libraries} simdjson::simdjson)
+         LIBRARIES ZLIB::ZLIB ${codec_libraries} LibArchive::LibArchive simdjson::simdjson)
 target_compile_definitions(mr_format PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
 mr_layer(sort src/sort USES base LIBRARIES PkgConfig::highway)
 mr_layer(schedule src/schedule)

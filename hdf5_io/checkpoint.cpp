@@ -7,7 +7,7 @@
 namespace mr::detail {
 namespace {
 
-constexpr Seal seal{"checkpoint", 1,
+constexpr Seal seal{"checkpoint", 2,
                     "resume with the later release, or start again with --overwrite"};
 
 // One description of the layout serves both directions. `Stored` is the dataset's type, where
@@ -15,7 +15,7 @@ constexpr Seal seal{"checkpoint", 1,
 template <bool Writing>
 class Layout {
  public:
-  explicit Layout(h5::Image& image) : image_(image) {}
+  Layout(h5::Image& image, std::uint32_t version) : image_(image), version_(version) {}
 
   void visit(JobRecord& job) {
     value("id", job.id);
@@ -111,6 +111,7 @@ class Layout {
     column(group + "/path", rows, &InputFile::path);
     column(group + "/size", rows, &InputFile::size);
     column(group + "/modified_ns", rows, &InputFile::modified_ns);
+    if (version_ >= 2) column<std::uint8_t>(group + "/raw", rows, &InputFile::raw);
     column(group + "/selector", rows, &InputFile::selector);
     column(group + "/input", rows, &InputFile::input);
     column(group + "/length", rows, &InputFile::length);
@@ -126,20 +127,21 @@ class Layout {
   }
 
   h5::Image& image_;
+  std::uint32_t version_;
 };
 
 template <class Record>
 std::string encode_file(const Record& record) {
   h5::Image image;
   image.write("format_version", std::vector{seal.version});
-  Layout<true>(image).visit(const_cast<Record&>(record));
+  Layout<true>(image, seal.version).visit(const_cast<Record&>(record));
   return seal.put_on(image);
 }
 
 template <class Record>
 void decode_file(std::string_view bytes, Record& record) {
   h5::Image image(seal.take_off(bytes));
-  Layout<false>(image).visit(record);
+  Layout<false>(image, image.read<std::uint32_t>("format_version").at(0)).visit(record);
 }
 
 }  // namespace

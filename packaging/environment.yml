@@ -16,6 +16,7 @@ dependencies:
   - libhwy
   - re2
   - zlib
+  - libarchive
   - bzip2
   - xz
   - zstd

@@ -1,3 +1,4 @@
+#include "file_label.hpp"
 #include "jobs.hpp"
 #include "line_matcher.hpp"
 
@@ -52,7 +53,8 @@ struct CountSelected : Selector {
   void operator()(std::string_view text, auto& out) {
     std::uint64_t count = 0;
     select(text, [&](std::string_view /*record*/, std::string_view /*ending*/) { ++count; });
-    naming_files ? out.emit({out.file_index(), out.file() + ':'}, count) : out.emit({}, count);
+    if (!naming_files) return out.emit({}, count);
+    out.emit({out.file_index(), label_prefix(out) + out.file() + ':'}, count);
   }
   static void teardown(auto& out) {
     if (!naming_files) out.emit({}, 0);
@@ -71,7 +73,7 @@ mr::AnyJob choose(mr::Options& options) {
   return with_map(CountJob("grep"), CountSelected{selector})
       .combine(std::plus{})
       .reduce([](const auto& key, auto& counts, auto& out) {
-        out.write(key.second, std::to_string(mr::sum(counts)), "\n");
+        out.write(name_in_label(key.second), std::to_string(mr::sum(counts)), "\n");
       });
 }
 

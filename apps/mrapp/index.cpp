@@ -1,9 +1,10 @@
+#include "file_label.hpp"
 #include "jobs.hpp"
 
 namespace mrapp {
 namespace {
 
-// A word, then a file's number and name: so a word's files come in input order.
+// A word, then a file's number and label: so a word's files come in input order.
 using Posting = std::tuple<std::string, std::uint32_t, std::string>;
 
 struct EmitPostings {
@@ -12,7 +13,7 @@ struct EmitPostings {
   void operator()(std::string_view text, auto& out) {
     auto& [word, number, file] = posting;
     number = out.file_index();
-    file.clear();
+    file = label_prefix(out);
     for (const char letter : out.file()) {
       const std::size_t special = std::string_view("\t\n\r\\").find(letter);
       file += special == std::string_view::npos ? std::string{letter}
@@ -31,9 +32,11 @@ void write_postings(const Posting& first, mr::Values<std::uint64_t, Posting>& co
   out.append(std::get<0>(first));
   Posting current = first;
   std::uint64_t total = 0;
-  const auto end_file = [&] { out.append("\t", std::get<2>(current), ":", std::to_string(total)); };
+  const auto end_file = [&] {
+    out.append("\t", name_in_label(std::get<2>(current)), ":", std::to_string(total));
+  };
   for (const std::uint64_t count : counts) {
-    if (Posting posting = counts.key(); std::get<1>(posting) != std::get<1>(current)) {
+    if (Posting posting = counts.key(); posting != current) {
       end_file();
       current = std::move(posting);
       total = 0;

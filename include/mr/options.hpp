@@ -40,6 +40,8 @@ struct Options {
 
   std::string store;         // the directory of a chunk store, for paths that start with store:/
   std::string intermediate;  // where in it a pipeline keeps the output of its stages
+
+  bool raw = false;  // inputs are plain bytes, whatever they look like
 };
 
 }  // namespace mr

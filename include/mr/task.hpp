@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <iterator>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -92,6 +93,11 @@ class MapTask : public Task {
   const std::string& file() const { return host_.input_path(); }
   std::uint32_t file_index() const { return probe_.file.load(std::memory_order_relaxed); }
   std::uint64_t offset() const { return probe_.position.load(std::memory_order_relaxed); }
+  // In an archive, file() is the member's path, but file_index() is the archive's, and offset()
+  // counts on from one member to the next. This is the offset at which the member starts.
+  std::optional<std::uint64_t> member_offset() const {
+    return probe_.member[0] != '\0' ? std::optional(probe_.member_offset) : std::nullopt;
+  }
   // The offset and size of this task's range of that file.
   std::pair<std::uint64_t, std::uint64_t> split() const { return host_.split(); }
 };

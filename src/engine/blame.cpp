@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "format/file_contents.hpp"
 #include "format/file_sink.hpp"
 
 namespace mr::detail {
@@ -41,16 +42,18 @@ TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Prob
   TaskFailure failure{order.attempt};
   const std::string detail =
       incident.detail.empty() ? "" : ": " + shorten(incident.detail, longest_cause);
-  const BadRecord record{order.task, probe.file, probe.position, incident.key.value_or(""),
-                         escape_controls(incident.what + detail)};
+  BadRecord record{order.task, probe.file, probe.position, incident.key.value_or(""),
+                   escape_controls(incident.what + detail)};
   std::string place = incident.key ? fmt::format(" on the key '{}'", record.key) : "";
   if (incident.stage == Step::map) {
     const auto piece =
         std::find_if(order.pieces.begin(), order.pieces.end(),
                      [&](const auto& each) { return each.piece.file == record.file; });
     const bool block = map_unit(setting.job, order) == Unit::block;
-    place = fmt::format(" on the {} at offset {} of {}", block ? "block of records" : "record",
-                        record.position, quote(piece->input.path));
+    const std::string where = place_of_record(probe, piece->input.path);
+    place = fmt::format(" on the {} at {}", block ? "block of records" : "record", where);
+    // The report's file and offset are those of the archive.
+    if (probe.member[0] != '\0') record.cause += " (at " + where + ')';
   }
   if (incident.stage == Step::map || (incident.stage == Step::reduce && incident.key)) {
     failure.culprit = record;

@@ -126,6 +126,11 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   app.add_option("--delimiter", options.delimiter, "What ends a record, such as '\\0' (LF or CRLF)")
       ->check([](const std::string& text) { return text.empty() ? "it cannot be empty" : ""; });
   add_size(app, "--record-size", options.record_size, "Records have this size, and no ending");
+  // A job's own option of this name is older than ours.
+  if (app.get_option_no_throw("--raw") == nullptr) {
+    app.add_flag("--raw", options.raw,
+                 "Take inputs as plain bytes, even if compressed or archives");
+  }
   add_launch_options(app, options);
   parse(app, arguments);
   options.delimiter = unescape(options.delimiter);
@@ -178,6 +183,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   options.compress = stored->compress;
   options.delimiter = stored->delimiter;
   options.record_size = stored->record_size;
+  options.raw = std::ranges::any_of(stored->inputs, &InputFile::raw);
   return invocation;
 }
 

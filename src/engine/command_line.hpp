@@ -16,7 +16,7 @@ template <class Archive>
 void serialize(Archive& archive, Options& options, unsigned /*version*/) {
   archive& options.inputs& options.output& options.overwrite& options.accept_rebuilt;
   archive& options.reducers& options.split_size& options.delimiter& options.record_size;
-  archive& options.files_from& options.compress;
+  archive& options.files_from& options.compress& options.raw;
   archive& options.memory& options.scratch& options.local& options.quiet;
   archive& options.time_limit& options.flush_interval& options.worker_timeout;
   archive& options.task_timeout& options.attempts& options.skip_bad_records& options.backups;

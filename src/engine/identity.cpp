@@ -56,6 +56,8 @@ std::string files_change(const char* kind, const std::vector<InputFile>& stored,
   if (was == stored.end() || is == wanted.end() || was->path != is->path) {
     return fmt::format("the {} files are in another order", kind);
   }
+  if (was->raw != is->raw)
+    return was->raw ? "--raw was given before" : "--raw was not given before";
   if (was->selector != is->selector) {
     return fmt::format("{} was read for {} and is now for {}", quote(is->path),
                        quote(was->selector), quote(is->selector));
@@ -134,6 +136,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
     names_skipped += listing.skipped;
     for (InputFile& file : listing.files) {
       file.input = index;
+      file.raw = options.raw;
       record.inputs.push_back(std::move(file));
     }
   }

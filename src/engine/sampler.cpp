@@ -90,6 +90,9 @@ class Sampler final : TaskHost, PairSink {
     for (; allowance_ > 0 && (!whole_ || taken < 16); ++taken) {
       if (chunk_.spans.empty()) chunk_ = reader.next(unit).value_or(Records{});
       if (chunk_.spans.empty()) break;
+      member_ = reader.member();
+      probe_.member[0] = '\0';
+      if (member_ != nullptr) member_->tell(probe_, file.path);
       Records record = chunk_;
       record.spans = chunk_.spans.first(1);
       chunk_.spans = chunk_.spans.subspan(1);
@@ -137,7 +140,9 @@ class Sampler final : TaskHost, PairSink {
 
   Probe& probe() override { return probe_; }
   std::uint32_t task_index() const override { return 0; }
-  const std::string& input_path() const override { return record_.inputs[file_].path; }
+  const std::string& input_path() const override {
+    return member_ != nullptr ? member_->path : record_.inputs[file_].path;
+  }
   std::uint64_t attempt() const override { return 0; }
   std::uint32_t partitions() const override { return record_.reduces; }
   std::uint64_t memory() const override { return memory_; }
@@ -162,6 +167,7 @@ class Sampler final : TaskHost, PairSink {
   std::uint32_t opened_ = none;
   bool whole_ = false;
   Records chunk_;
+  const Member* member_ = nullptr;  // that chunk_ is from
   std::uint32_t mappers_input_ = none;
   std::unique_ptr<Mapper> mapper_;
   std::uint32_t file_ = 0;

@@ -48,6 +48,14 @@ TaskContext::~TaskContext() {
 void TaskContext::set_piece(const MapPiece& piece) {
   piece_ = piece;
   probe_.file = piece.piece.file;
+  probe_.member[0] = '\0';
+  member_path_.clear();
+}
+
+void TaskContext::set_member(const Member& member) {
+  if (!member_path_.empty() && probe_.member_offset == member.offset) return;
+  member_path_ = member.path;
+  member.tell(probe_, piece_.input.path);
 }
 
 const std::string& TaskContext::work_directory() {

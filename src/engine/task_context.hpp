@@ -6,6 +6,7 @@
 
 #include "base/file.hpp"
 #include "engine/attempt.hpp"
+#include "format/file_contents.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "sort/spill_file.hpp"
 
@@ -29,7 +30,9 @@ class TaskContext final : public TaskHost {
   std::uint32_t partitions() const override { return plan_.reduces; }
   std::uint64_t memory() const override { return plan_.memory; }
   const std::string& work_directory() override;
-  const std::string& input_path() const override { return piece_.input.path; }
+  const std::string& input_path() const override {
+    return member_path_.empty() ? piece_.input.path : member_path_;
+  }
   std::pair<std::uint64_t, std::uint64_t> split() const override {
     return {piece_.piece.offset, piece_.piece.size};
   }
@@ -40,6 +43,7 @@ class TaskContext final : public TaskHost {
   PairSink* pairs() override { return pairs_; }
 
   void set_piece(const MapPiece& piece);
+  void set_member(const Member& member);
   void set_sinks(ByteSink* text, PairSink* pairs);
   void count(const char* built_in, std::uint64_t amount);
 
@@ -63,6 +67,7 @@ class TaskContext final : public TaskHost {
   const SpillSpace& space_;
   Probe& probe_;
   MapPiece piece_;
+  std::string member_path_;
   std::string part_path_;
   std::string work_directory_;
   ByteSink* text_ = nullptr;

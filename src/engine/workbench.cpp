@@ -90,6 +90,7 @@ void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::ui
   std::uint64_t count = 0;
   while (auto records = reader.next(unit)) {
     count += reader.records_in_chunk();
+    if (const Member* member = reader.member()) context.set_member(*member);
     std::vector<RecordSpan> kept;
     if (!order.skip.empty()) {
       kept = without_skipped(*records, piece.piece.file, order.skip);
@@ -100,6 +101,8 @@ void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::ui
     if (collector_ && !records->bytes.empty()) collector_->drain();
   }
   if (collector_) collector_->set_input({});
+  if (const auto skipped = reader.members_skipped())
+    context.count(counter::skipped_members, skipped);
   context.count(counter::input_records, count);
 }
 

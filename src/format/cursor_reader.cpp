@@ -17,48 +17,40 @@ constexpr std::size_t lookahead = 128 * KiB;
 }  // namespace
 
 CursorReader::CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budget)
-    : reader_(std::move(reader)),
-      traits_(reader_->traits()),
-      budget_(budget),
+    : RecordReader(reader->traits(), budget),
+      reader_(std::move(reader)),
       buffer_(budget.record() + lookahead + budget.transfer()) {}
 
 bool CursorReader::can_split(const InputFile& input) const {
   if (!traits_.splittable || !traits_.opens_file) return traits_.splittable;
-  const InputStream stream(input, traits_.text, budget_);
-  return !stream.compressed() && reader_->can_split(stream.head());
+  const FileContents contents(input, traits_, budget_);
+  return contents.seekable() != nullptr && reader_->can_split(contents.seekable()->head());
 }
 
 void CursorReader::check(InputFile& input, bool look_inside) {
   if (const auto length = reader_->measure(input.path, input.selector)) {
     input.length = std::max<std::uint64_t>(*length, 1);
   }
-  if (!look_inside || !traits_.opens_file) return;
-  InputStream stream(input, traits_.text, budget_);
-  if (traits_.text) check_text_file(stream, !traits_.lone_cr_ends_line);
+  if (look_inside && traits_.opens_file) look_into(input, !traits_.lone_cr_ends_line);
 }
 
-void CursorReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size) {
-  input_ = input;
-  begin_ = offset;
-  end_ = offset + size;
-  seek(offset);
-  if (traits_.opens_file) {
-    stream_ = std::make_unique<InputStream>(input, traits_.text, budget_);
-    if (stream_->compressed()) end_ = InputStream::unknown_size;
-  }
-  if (traits_.text && offset == 0) {
+void CursorReader::start(std::uint64_t begin, std::uint64_t end) {
+  begin_ = begin;
+  end_ = end;
+  seek(begin);
+  if (traits_.text && stream_ && begin == 0) {
     check_text_head(*stream_, true);
-    if (peek(byte_order_mark.size()).starts_with(byte_order_mark)) skip(byte_order_mark.size());
+    peek(text_start(*stream_));
+    skip(text_start(*stream_));
     end_ = std::max(end_, next_ + 1);  // the first record counts as at 0
   }
   reader_->start(*this);
 }
 
-std::optional<Records> CursorReader::next(Unit /*unit*/) {
+std::optional<Records> CursorReader::read(Unit /*unit*/) {
   mark(offset(), 1);
   const void* record = reader_->next(*this);
   if (record != nullptr) return Records{{}, marked_offset_, {&span_, 1}, record};
-  if (stream_) stream_->require_unchanged();
   return std::nullopt;
 }
 
@@ -106,8 +98,8 @@ std::optional<Line> CursorReader::peek_line(std::size_t ahead) {
       searched = bytes.size();
       continue;
     }
-    if (offset() + ahead <= byte_order_mark.size() && bytes.find('\r') != std::string_view::npos &&
-        bytes.find('\n') == std::string_view::npos) {
+    if (!input_.raw && offset() + ahead <= byte_order_mark.size() &&
+        bytes.find('\r') != std::string_view::npos && bytes.find('\n') == std::string_view::npos) {
       fail_cr_endings(path());
     }
     return Line{bytes.substr(ahead), {}};

@@ -16,12 +16,12 @@ class CursorReader final : public RecordReader, Cursor {
 
   bool can_split(const InputFile& input) const override;
   void check(InputFile& input, bool look_inside) override;
-  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size) override;
-  std::optional<Records> next(Unit unit) override;
   std::size_t records_in_chunk() const override { return marked_records_; }
 
  private:
-  const std::string& path() const override { return input_.path; }
+  void start(std::uint64_t begin, std::uint64_t end) override;
+  std::optional<Records> read(Unit unit) override;
+  const std::string& path() const override { return stream_ ? stream_->path() : input_.path; }
   const std::string& selector() const override { return input_.selector; }
   std::uint64_t begin() const override { return begin_; }
   std::uint64_t end() const override { return end_; }
@@ -37,10 +37,6 @@ class CursorReader final : public RecordReader, Cursor {
   [[noreturn]] void fail(std::uint64_t offset, const std::string& why) const override;
 
   std::unique_ptr<AnyReader> reader_;
-  const ReaderTraits traits_;
-  const Budget budget_;
-  InputFile input_;
-  std::unique_ptr<InputStream> stream_;
   std::uint64_t begin_ = 0;
   std::uint64_t end_ = 0;
 

@@ -10,11 +10,10 @@
 namespace mr::detail {
 
 FixedReader::FixedReader(const Budget& budget, std::size_t record_size, bool blank)
-    : record_size_(record_size),
-      blank_(blank),
+    : RecordReader({.opens_file = !blank}, budget),
+      record_size_(record_size),
       spans_(std::max<std::size_t>(budget.transfer() / record_size, 1)),
-      buffer_(spans_.size() * record_size),
-      budget_(budget) {
+      buffer_(spans_.size() * record_size) {
   for (std::size_t i = 0; i < spans_.size(); ++i) {
     spans_[i] = {static_cast<std::uint32_t>(i * record_size),
                  static_cast<std::uint32_t>(record_size)};
@@ -22,7 +21,9 @@ FixedReader::FixedReader(const Budget& budget, std::size_t record_size, bool bla
 }
 
 bool FixedReader::can_split(const InputFile& input) const {
-  return blank_ || compression_by_name(input.path) == Compression::plain;
+  return !traits_.opens_file || input.raw ||
+         (compression_by_name(input.path) == Compression::plain &&
+          archive_by_name(input.path) == ArchiveFormat::none);
 }
 
 void FixedReader::check(InputFile& input, bool /*look_inside*/) {
@@ -35,20 +36,17 @@ void FixedReader::require_whole_records(const std::string& path, std::uint64_t s
                           quote(path), size, record_size_));
 }
 
-void FixedReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size) {
-  if (!blank_) stream_ = std::make_unique<InputStream>(input, false, budget_);
-  if (!can_split(input)) size = InputStream::unknown_size;
-  next_ = (offset + record_size_ - 1) / record_size_;
-  end_ = (offset + size + record_size_ - 1) / record_size_;
+void FixedReader::start(std::uint64_t begin, std::uint64_t end) {
+  next_ = (begin + record_size_ - 1) / record_size_;
+  end_ = (end + record_size_ - 1) / record_size_;
 }
 
-std::optional<Records> FixedReader::next(Unit unit) {
+std::optional<Records> FixedReader::read(Unit unit) {
   const std::uint64_t offset = next_ * record_size_;
   std::size_t size = std::min(spans_.size(), end_ - next_) * record_size_;
   if (stream_) {
     size = stream_->read_at(offset, buffer_.data(), size);
     require_whole_records(stream_->path(), offset + size);
-    if (size == 0) stream_->require_unchanged();
   }
   count_ = size / record_size_;
   if (count_ == 0) return std::nullopt;

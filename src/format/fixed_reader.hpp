@@ -14,21 +14,18 @@ class FixedReader final : public RecordReader {
 
   bool can_split(const InputFile& input) const override;
   void check(InputFile& input, bool look_inside) override;
-  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size) override;
-  std::optional<Records> next(Unit unit) override;
   std::size_t records_in_chunk() const override { return count_; }
 
  private:
+  void start(std::uint64_t begin, std::uint64_t end) override;
+  std::optional<Records> read(Unit unit) override;
   void require_whole_records(const std::string& path, std::uint64_t size) const;
 
   const std::size_t record_size_;
-  const bool blank_;
   std::vector<RecordSpan> spans_;  // of a full chunk
   RecordSpan block_;
   Buffer buffer_;
 
-  const Budget budget_;
-  std::unique_ptr<InputStream> stream_;
   std::uint64_t next_ = 0;  // in records
   std::uint64_t end_ = 0;
   std::size_t count_ = 0;

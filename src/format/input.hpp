@@ -16,6 +16,7 @@ struct InputFile {
   std::string selector;      // as in path:/selector
   std::uint32_t input = 0;   // which of the job's inputs it belongs to
   std::uint64_t length = 0;  // what its reader measured, if anything
+  bool raw = false;          // its bytes are taken as they are
 
   // What splits divide.
   std::uint64_t extent() const { return length != 0 ? length : size; }
@@ -25,10 +26,10 @@ struct InputFile {
   }
   bool operator==(const InputFile& other) const {
     return path == other.path && size == other.size && modified_ns == other.modified_ns &&
-           selector == other.selector && input == other.input;
+           selector == other.selector && input == other.input && raw == other.raw;
   }
 
-  MR_FIELDS(path, size, modified_ns, selector, input, length)
+  MR_FIELDS(path, size, modified_ns, selector, input, length, raw)
 };
 
 struct InputListing {

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <string>
 
 #include "base/budget.hpp"
-#include "format/compression.hpp"
+#include "format/decompressor.hpp"
 #include "format/input.hpp"
 
 namespace mr::detail {
 
-// The bytes of an input file, decompressed. What is wrong with the file throws Fatal.
+// The bytes of an input file, or of a member of an archive, decompressed. What is wrong with the
+// file throws Fatal.
 class InputStream {
  public:
   static constexpr std::uint64_t unknown_size = INT64_MAX;
@@ -19,33 +20,43 @@ class InputStream {
   // Text counts as compressed by its first bytes. Binary data may start with anything, so there
   // the name must say so too.
   InputStream(InputFile input, bool text, const Budget& budget);
+  // `member` gives its bytes as `archive` stores them.
+  InputStream(const InputStream& archive, std::string path, ReadNext member, bool text,
+              const Budget& budget);
+  InputStream(const InputStream&) = delete;
+  InputStream& operator=(const InputStream&) = delete;
 
   const std::string& path() const { return input_.path; }
-  bool compressed() const { return compression_ != Compression::plain; }
-  // Of a compressed file, unknown until a read has reached the end.
+  // Its bytes are to be taken as they are, whatever they look like.
+  bool raw() const { return input_.raw; }
+  bool compressed() const { return decompressor_.has_value(); }
+  // If not, it is read from start to end, and its size is unknown until a read has reached that.
+  bool seekable() const { return file_ && !compressed(); }
   std::uint64_t size() const { return size_; }
   std::string_view head() const { return head_; }
 
-  // Returns less than `size` only at the end. A compressed file is read from start to end.
+  // Returns less than `size` only at the end.
   std::size_t read_at(std::uint64_t offset, char* to, std::size_t size);
+  // Reads what has not been read yet, so that every checksum is verified.
+  void read_to_end();
   void require_unchanged() const;
 
  private:
-  std::size_t decompress(std::span<char> out);
-  [[noreturn]] void fail(const std::string& why) const;
+  void start_decompressing(ReadNext rest, bool text, const Budget& budget);
+  std::size_t read_next(std::span<char> out);
 
   InputFile input_;
-  File file_;
+  std::optional<File> file_;
+  const InputStream* archive_ = nullptr;
+  ReadNext member_;
+  std::optional<Decompressor> decompressor_;
+
   std::uint64_t size_;
   std::string head_;
-
-  Compression compression_ = Compression::plain;
-  std::size_t window_memory_;
-  std::unique_ptr<Codec> member_;  // null between members
-  Buffer packed_;
-  std::string_view unread_;
-  std::uint64_t packed_offset_ = 0;
-  std::uint64_t unpacked_ = 0;
+  std::uint64_t read_to_ = 0;  // if it is not seekable
 };
+
+// For a file whose name promises a format that its first bytes lack.
+[[noreturn]] void fail_misnamed(const InputStream& stream, const char* format);
 
 }  // namespace mr::detail

@@ -14,35 +14,32 @@
 namespace mr::detail {
 
 LineReader::LineReader(const Budget& budget, std::string delimiter)
-    : lines_(delimiter.empty()),
+    : RecordReader({.text = true}, budget),
+      lines_(delimiter.empty()),
       delimiter_(lines_ ? "\n" : std::move(delimiter)),
       record_limit_(budget.record()),
       chunk_size_(budget.transfer()),
-      budget_(budget),
       buffer_(record_limit_ + 2 * chunk_size_ + 2 * delimiter_.size()),
       ends_((chunk_size_ + 128) * sizeof(std::uint32_t)) {}
 
 bool LineReader::can_split(const InputFile& input) const {
-  return !InputStream(input, true, budget_).compressed();
+  return FileContents(input, traits_, budget_).seekable() != nullptr;
 }
 
 void LineReader::check(InputFile& input, bool look_inside) {
-  if (!look_inside) return;
-  InputStream stream(input, true, budget_);
-  check_text_file(stream, lines_);
+  if (look_inside) look_into(input, lines_);
 }
 
-void LineReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size) {
-  stream_ = std::make_unique<InputStream>(input, true, budget_);
-  range_end_ = stream_->compressed() ? InputStream::unknown_size : offset + size;
-  text_start_ = stream_->head().starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+void LineReader::start(std::uint64_t begin, std::uint64_t end) {
+  range_end_ = end;
+  text_start_ = text_start(*stream_);
   buffer_offset_ = text_start_;
   filled_ = scanned_ = returned_ = 0;
 
-  if (offset == 0) {
+  if (begin == 0) {
     check_text_head(*stream_, lines_);
     range_end_ = std::max(range_end_, text_start_ + 1);  // the first record counts as at 0
-  } else if (!skip_to_first_record(offset)) {
+  } else if (!skip_to_first_record(begin)) {
     range_end_ = 0;
   }
 }
@@ -163,13 +160,10 @@ bool LineReader::fill_chunk(bool as_block) {
   return true;
 }
 
-std::optional<Records> LineReader::next(Unit unit) {
+std::optional<Records> LineReader::read(Unit unit) {
   discard(std::exchange(returned_, 0));
   unterminated_ = false;
-  if (!fill_chunk(lines_ && unit == Unit::block)) {
-    stream_->require_unchanged();
-    return std::nullopt;
-  }
+  if (!fill_chunk(lines_ && unit == Unit::block)) return std::nullopt;
   returned_ = ends_.as<std::uint32_t>()[end_count_ - 1];
   make_spans(lines_ ? unit : Unit::record);
   return Records{{buffer_.data(), returned_}, buffer_offset_, spans_};
@@ -197,7 +191,7 @@ void LineReader::make_spans(Unit unit) {
 }
 
 void LineReader::check_cr_endings(std::string_view first_record) const {
-  if (lines_ && buffer_offset_ == text_start_ &&
+  if (lines_ && !stream_->raw() && buffer_offset_ == text_start_ &&
       first_record.find('\r') != std::string_view::npos &&
       first_record.find('\n') == std::string_view::npos) {
     fail_cr_endings(stream_->path());

@@ -21,11 +21,11 @@ class LineReader final : public RecordReader {
 
   bool can_split(const InputFile& input) const override;
   void check(InputFile& input, bool look_inside) override;
-  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size) override;
-  std::optional<Records> next(Unit unit) override;
   std::size_t records_in_chunk() const override { return end_count_ + ends_left_out_; }
 
  private:
+  void start(std::uint64_t begin, std::uint64_t end) override;
+  std::optional<Records> read(Unit unit) override;
   bool skip_to_first_record(std::uint64_t offset);
   std::uint64_t find_safe_start(std::uint64_t offset);
   void discard(std::size_t bytes);
@@ -45,8 +45,6 @@ class LineReader final : public RecordReader {
   const std::size_t record_limit_;
   const std::size_t chunk_size_;
 
-  const Budget budget_;
-  std::unique_ptr<InputStream> stream_;
   std::uint64_t text_start_ = 0;  // past the BOM
   std::uint64_t range_end_ = 0;
 

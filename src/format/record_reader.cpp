@@ -1,10 +1,46 @@
 #include "format/record_reader.hpp"
 
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "format/cursor_reader.hpp"
 #include "format/fixed_reader.hpp"
 #include "format/line_reader.hpp"
+#include "format/text_check.hpp"
 
 namespace mr::detail {
+
+void RecordReader::look_into(const InputFile& input, bool lines) const {
+  FileContents contents(input, traits_, budget_);
+  InputStream* const first = contents.next();
+  if (first != nullptr && traits_.text) check_text_file(*first, lines);
+}
+
+void RecordReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size) {
+  input_ = input;
+  stream_ = nullptr;
+  if (!traits_.opens_file) return start(offset, offset + size);
+  const bool seekable = contents_.emplace(input, traits_, budget_).seekable() != nullptr;
+  if (!seekable && size < input.extent()) {
+    throw Fatal("an earlier release split " + quote(input.path) +
+                " as plain bytes; start the job again with --overwrite");
+  }
+  stream_ = contents_->next();
+  if (stream_ != nullptr) start(offset, seekable ? offset + size : InputStream::unknown_size);
+}
+
+std::optional<Records> RecordReader::next(Unit unit) {
+  if (!traits_.opens_file) return read(unit);
+  while (stream_ != nullptr) {
+    if (auto records = read(unit)) {
+      if (const Member* const from = contents_->member()) records->offset += from->offset;
+      return records;
+    }
+    stream_ = nullptr;  // in case of an exception
+    stream_ = contents_->next();
+    if (stream_ != nullptr) start(0, InputStream::unknown_size);
+  }
+  return std::nullopt;
+}
 
 RecordReader& Readers::of(const InputFile& file) {
   if (reader_ && input_ == file.input) return *reader_;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/budget.hpp"
+#include "format/file_contents.hpp"
 #include "format/input.hpp"
 #include "mr/detail/job_spec.hpp"
 
@@ -18,18 +19,42 @@ enum class Unit {
   block,   // the whole chunk
 };
 
-// Reads the records that start in a range of a file, a chunk at a time.
+// Reads the records that start in a range of a file, a chunk at a time. An archive is one range, in
+// which each member is read as a file of its own.
 class RecordReader {
  public:
+  RecordReader(const ReaderTraits& traits, const Budget& budget)
+      : traits_(traits), budget_(budget) {}
   virtual ~RecordReader() = default;
+
   // If not, open() is given the whole file.
   virtual bool can_split(const InputFile& input) const = 0;
   // Before the first map: measures the file, and throws if it cannot be of this format.
   virtual void check(InputFile& input, bool look_inside) = 0;
-  virtual void open(const InputFile& input, std::uint64_t offset, std::uint64_t size) = 0;
+  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size);
   // The result lasts until the next call, and has read_slack. Empty at the end of the range.
-  virtual std::optional<Records> next(Unit unit) = 0;
+  std::optional<Records> next(Unit unit);
   virtual std::size_t records_in_chunk() const = 0;
+
+  // What the last chunk came from; null unless the input is an archive.
+  const Member* member() const { return contents_ ? contents_->member() : nullptr; }
+  std::uint64_t members_skipped() const { return contents_ ? contents_->skipped() : 0; }
+
+ protected:
+  // Begins on the records of stream_ that start in [begin, end).
+  virtual void start(std::uint64_t begin, std::uint64_t end) = 0;
+  // As next(), within stream_.
+  virtual std::optional<Records> read(Unit unit) = 0;
+  // Checks the input, or its first member.
+  void look_into(const InputFile& input, bool lines) const;
+
+  const ReaderTraits traits_;
+  const Budget budget_;
+  InputFile input_;
+  InputStream* stream_ = nullptr;  // null if the reader opens no file
+
+ private:
+  std::optional<FileContents> contents_;
 };
 
 // A reader for each of a job's inputs, made when it is wanted. An input with none of its own has

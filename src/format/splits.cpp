@@ -9,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
+#include "format/archive.hpp"
 #include "format/compression.hpp"
 
 namespace mr::detail {
@@ -23,7 +24,9 @@ std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) {
 
 std::uint64_t estimated_size(const InputFile& file) {
   constexpr std::uint64_t usual_ratio = 4;
-  return file.extent() * (compression_by_name(file.path) == Compression::plain ? 1 : usual_ratio);
+  const bool compressed = compression_by_name(file.path) != Compression::plain ||
+                          archive_by_name(file.path) == ArchiveFormat::zip;
+  return file.extent() * (compressed && !file.raw ? usual_ratio : 1);
 }
 
 // The first of the fewest equal shares that are no larger than `most`.

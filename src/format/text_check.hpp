@@ -21,7 +21,16 @@ inline constexpr const char* json_array_advice =
 // To end the message about a file whose first record is too long. Usually empty.
 std::string hint_at_long_record(std::string_view head);
 
-// Throws Fatal if the file would be misread as text: it is UTF-16, or a binary format of ours.
+// Where a text starts: past its byte order mark.
+std::size_t text_start(const InputStream& stream);
+
+// xlsx, docx, ods and their kin are zip archives, whose members are not the user's text. Those of
+// Microsoft Office have this member, though not always at their start.
+inline constexpr std::string_view office_manifest = "[Content_Types].xml";
+bool is_office_document(const InputStream& stream);
+[[noreturn]] void fail_office_document(const std::string& path);
+
+// Throws Fatal if the file would be misread as text: it is UTF-16, or in a known binary format.
 void check_text_head(const InputStream& stream, bool lines);
 
 // The same before a job starts; with `lines` it looks for a file with only CR endings too.

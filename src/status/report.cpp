@@ -137,6 +137,10 @@ std::string to_summary(const JobReport& report) {
     text += fmt::format("\nskipped {} in the input, for starting with . or _",
                         counted(static_cast<std::int64_t>(report.names_skipped), "name"));
   }
+  if (report.counters.contains(counter::skipped_members)) {
+    text += fmt::format("\nskipped {} of archives, for being hidden or a link",
+                        counted(value(counter::skipped_members), "member"));
+  }
   if (!report.skipped.empty()) {
     text += fmt::format("\nskipped {}; see _report.json",
                         counted(std::ssize(report.skipped), "bad record"));

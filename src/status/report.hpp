@@ -21,6 +21,7 @@ inline constexpr const char* reduce_input_keys = "mr.reduce_input_keys";
 inline constexpr const char* output_records = "mr.output_records";
 inline constexpr const char* output_bytes = "mr.output_bytes";
 inline constexpr const char* skipped_records = "mr.skipped_records";
+inline constexpr const char* skipped_members = "mr.skipped_members";  // only if there are any
 }  // namespace counter
 
 struct TaskTally {

@@ -38,7 +38,7 @@ TEST(Checkpoint, DamageAnywhereIsFound) {
 
 TEST(Checkpoint, ALaterVersionIsRefusedAndNotTakenForDamage) {
   const std::string image = encode_checkpoint(JobState{}).substr(512);
-  std::string header = "mrapp checkpoint\nversion 2\n";
+  std::string header = "mrapp checkpoint\nversion 3\n";
   header += fmt::format("xxh3 {:016x}\n", checksum(header + image));
   header.resize(512);
   JobState read;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -21,6 +22,11 @@ struct Probe {
   std::atomic<std::uint64_t> position{0};     // a map's byte offset; a reduce's count of keys
   std::atomic<std::uint64_t> beats{0};        // all other progress
   std::atomic<const Pair*> subject{nullptr};  // the key being combined, partitioned or reduced
+
+  // If `file` is an archive: the name in it of the member being mapped, shortened to fit and ended
+  // by a NUL, and the position at which that starts. Not for the main thread.
+  std::array<char, 256> member{};
+  std::uint64_t member_offset = 0;
 
   void check() const {
     if (cancelled.load(std::memory_order_relaxed)) [[unlikely]] {

@@ -16,7 +16,7 @@ class Mrapp(CMakePackage):  # type: ignore
     for name in "c", "cxx", "cmake@3.20:", "pkgconfig", "cli11@2:", "nlohmann-json@3.9:":
         depends_on(name, type="build")
     for name in ("mpi@3:", "hdf5@1.10.7:", "boost@1.74: +serialization", "fmt@9:", "simdjson",
-                 "xxhash@0.8:", "highway@1:", "re2", "zlib-api"):
+                 "xxhash@0.8:", "highway@1:", "re2", "zlib-api", "libarchive@3.3:"):
         depends_on(name)
     for name in "bzip2", "xz", "zstd", "lz4":
         depends_on(name, when="+codecs")
