@@ -59,7 +59,7 @@ void require_fasta_header(Cursor& in) {
                                                   : "malformed FASTA: it does not start with >");
 }
 
-[[noreturn]] void fail_fastq(const Cursor& in, std::uint64_t offset, const char* why) {
+void fail_fastq(const Cursor& in, std::uint64_t offset, const char* why) {
   in.fail(offset, std::string("malformed FASTQ: ") + why);
 }
 
