@@ -53,6 +53,13 @@ foreach(script ${system_tests})
   add_test(NAME ${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 1800 ENVIRONMENT "${this_build}")
 endforeach()
+# Again, on nodes that cache names as NFS clients do.
+foreach(name restart pipeline store_files store_jobs store_crashes)
+  add_test(NAME cached-${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider
+                                       ${CMAKE_CURRENT_SOURCE_DIR}/system/test_${name}.py)
+  set_tests_properties(cached-${name} PROPERTIES LABELS system TIMEOUT 1800
+                       ENVIRONMENT "${this_build};MR_NFS=1")
+endforeach()
 
 # A peer for the benchmarks. Debian builds it against its own MPI.
 find_library(MRMPI MapReduceMPI)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,21 +12,44 @@
 
 #include "base/errors.hpp"
 #include "base/file_system.hpp"
+#include "base/name_cache.hpp"
 #include "base/volume.hpp"
 
 namespace mr::detail {
 namespace {
 
-FileStatus convert(const struct stat& raw) {
+std::int64_t nanoseconds(const statx_timestamp& time) {
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+// What the file system's server has now, and not what this node has cached. Sets errno if empty.
+std::optional<FileStatus> current_status(int directory, const char* name, int flags,
+                                         bool* is_link = nullptr) {
+  struct statx raw {};
+  if (statx(directory, name, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &raw) != 0)
+    return std::nullopt;
+  if (is_link != nullptr) *is_link = S_ISLNK(raw.stx_mode);
   using Kind = FileStatus::Kind;
-  return {.kind = S_ISREG(raw.st_mode)   ? Kind::regular
-                  : S_ISDIR(raw.st_mode) ? Kind::directory
-                                         : Kind::other,
-          .size = static_cast<std::uint64_t>(raw.st_size),
-          .modified_ns = raw.st_mtim.tv_sec * 1'000'000'000 + raw.st_mtim.tv_nsec,
-          .identity = {raw.st_dev, raw.st_ino},
-          .owner = raw.st_uid,
-          .owner_may_read = (raw.st_mode & S_IRUSR) != 0};
+  return FileStatus{.kind = S_ISREG(raw.stx_mode)   ? Kind::regular
+                            : S_ISDIR(raw.stx_mode) ? Kind::directory
+                                                    : Kind::other,
+                    .size = raw.stx_size,
+                    .modified_ns = nanoseconds(raw.stx_mtime),
+                    .changed_ns = nanoseconds(raw.stx_ctime),
+                    .identity = {makedev(raw.stx_dev_major, raw.stx_dev_minor), raw.stx_ino},
+                    .owner = raw.stx_uid,
+                    .owner_may_read = (raw.stx_mode & S_IRUSR) != 0};
+}
+
+bool seems_absent() { return errno == ENOENT || errno == ESTALE; }
+
+// Makes a system call on names that another node may have made since this one last looked.
+template <class Call, class... Paths>
+auto past_name_cache(Call call, const Paths&... paths) {
+  const auto result = call();
+  if (result >= 0 || !seems_absent()) return result;
+  (refresh_path(paths), ...);
+  return call();
 }
 
 template <class Call>
@@ -43,8 +67,9 @@ auto uninterrupted(Call call) {
 }  // namespace
 
 File::File(std::string path, int flags, mode_t mode, std::string_view action)
-    : descriptor_(uninterrupted([&] { return file_system().open(path, flags, mode); })),
-      path_(std::move(path)) {
+    : path_(std::move(path)) {
+  descriptor_ = past_name_cache(
+      [&] { return uninterrupted([&] { return file_system().open(path_, flags, mode); }); }, path_);
   if (descriptor_ < 0) fail(action, path_);
 }
 
@@ -69,9 +94,9 @@ File::~File() {
 
 FileStatus File::status() const {
   if (stored_) return stored_->status();
-  struct stat raw {};
-  if (fstat(descriptor_, &raw) != 0) fail("read", path_);
-  return convert(raw);
+  const auto status = current_status(descriptor_, "", AT_EMPTY_PATH);
+  if (!status) fail("read", path_);
+  return *status;
 }
 
 std::size_t File::read_at(std::uint64_t offset, char* to, std::size_t size) const {
@@ -89,7 +114,10 @@ std::size_t File::read_at(std::uint64_t offset, char* to, std::size_t size) cons
 }
 
 void File::read_exactly(std::uint64_t offset, char* to, std::size_t size) const {
-  if (read_at(offset, to, size) != size) throw IoError("read", path_, ENODATA);
+  if (read_at(offset, to, size) == size) return;
+  // This node may have cached the size from before another appended.
+  if (status().size < offset + size || read_at(offset, to, size) != size)
+    throw IoError("read", path_, ENODATA);
 }
 
 void File::write(std::string_view bytes) {
@@ -135,10 +163,13 @@ std::string parent_of(const std::string& path) {
 
 std::optional<FileStatus> find_status(const std::string& path) {
   if (in_store(path)) return volume_for(path)->find_status(path);
-  struct stat raw {};
-  if (stat(path.c_str(), &raw) == 0) return convert(raw);
-  if (errno != ENOENT && errno != ENOTDIR) fail("read", path);
-  return std::nullopt;
+  auto status = current_status(AT_FDCWD, path.c_str(), 0);
+  if (!status && seems_absent()) {
+    refresh_absent_name(path);
+    status = current_status(AT_FDCWD, path.c_str(), 0);
+  }
+  if (!status && !seems_absent() && errno != ENOTDIR) fail("read", path);
+  return status;
 }
 
 FileStatus status_of(const std::string& path) {
@@ -150,12 +181,17 @@ FileStatus status_of(const std::string& path) {
 std::vector<std::string> list_directory(const std::string& path) {
   if (in_store(path)) return volume_for(path)->list(path);
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  if (error) throw IoError("list", path, error.value());
+  const auto list = [&] {
+    names.clear();
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      names.push_back(entry->path().filename());
+    }
+    errno = error.value();
+    return error ? -1 : 0;
+  };
+  if (past_name_cache(list, path) != 0) fail("list", path);
   std::sort(names.begin(), names.end());
   return names;
 }
@@ -175,17 +211,16 @@ std::vector<DirectoryEntry> list_with_status(const std::string& path) {
   if (in_store(path)) return entries;
   const int directory = ::open(path.c_str(), O_PATH | O_CLOEXEC);
   for (DirectoryEntry& entry : entries) {
-    struct stat raw {};
-    if (fstatat(directory, entry.name.c_str(), &raw, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    entry.is_link = S_ISLNK(raw.st_mode);
-    if (!entry.is_link) entry.status = convert(raw);
+    entry.status =
+        current_status(directory, entry.name.c_str(), AT_SYMLINK_NOFOLLOW, &entry.is_link);
+    if (entry.is_link) entry.status.reset();
   }
   ::close(directory);
   return entries;
 }
 
 bool make_directory(const std::string& path, mode_t mode) {
-  if (file_system().mkdir(path, mode) == 0) return true;
+  if (past_name_cache([&] { return file_system().mkdir(path, mode); }, path) == 0) return true;
   if (errno != EEXIST) fail("create", path);
   return false;
 }
@@ -202,7 +237,8 @@ void make_directories(const std::string& path) {
 }
 
 void rename_path(const std::string& from, const std::string& to) {
-  if (file_system().rename(from, to) != 0) fail("rename", from);
+  if (past_name_cache([&] { return file_system().rename(from, to); }, from, to) != 0)
+    fail("rename", from);
 }
 
 void rename_paths(const Renames& renames) {
@@ -223,9 +259,12 @@ void sync_directory(const std::string& path) {
   }
 }
 
-bool try_remove(const std::string& path) noexcept { return file_system().remove(path) == 0; }
+bool try_remove(const std::string& path) noexcept {
+  return past_name_cache([&] { return file_system().remove(path); }, path) == 0;
+}
 
 void remove_tree(const std::string& path) noexcept {
+  refresh_absent_name(path);
   std::error_code ignored;
   // remove_all stops at the first entry that another rank has removed before it.
   for (int round = 0; round < 8; ++round) {

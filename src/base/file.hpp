@@ -1,4 +1,5 @@
-// Files and directories. Whatever fails throws IoError.
+// Files and directories. Whatever fails throws IoError. On a shared file system these calls see
+// what other nodes have done, whatever this node has cached.
 #pragma once
 
 #include <sys/types.h>
@@ -18,6 +19,7 @@ struct FileStatus {
   Kind kind = Kind::other;
   std::uint64_t size = 0;
   std::int64_t modified_ns = 0;
+  std::int64_t changed_ns = 0;  // ctime, which no program can set
   std::pair<dev_t, ino_t> identity;
   uid_t owner = 0;
   bool owner_may_read = true;

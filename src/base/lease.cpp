@@ -20,6 +20,8 @@ constexpr const char* fenced_suffix = "-fenced";
 // The ranks of a launcher that was just killed live on for a moment.
 constexpr double dying_seconds = 3;
 
+bool is_fenced(const std::string& name) { return name.find(fenced_suffix) != std::string::npos; }
+
 std::vector<std::string> list_launches(const std::string& place) {
   auto names = list_if_there(place);
   std::erase_if(names, [](const auto& name) { return !name.starts_with(launch_prefix); });
@@ -65,19 +67,42 @@ std::optional<std::string> living_holder(const std::string& launch, double for_s
   return std::nullopt;
 }
 
+void move_files(const std::string& from, const std::string& to) {
+  for (const auto& [name, is_link, status] : list_with_status(from)) {
+    if (status && status->kind == FileStatus::Kind::directory) {
+      move_files(join(from, name), to);
+      continue;
+    }
+    try {
+      rename_path(join(from, name), join(to, name));
+    } catch (const IoError& error) {
+      if (!error.is_gone()) throw;  // its launch has just moved it
+    }
+  }
+}
+
+// An NFS client finds a directory that it has cached wherever that is moved. So the launch's
+// directories are removed, once its files are in a new one.
+void fence(const std::string& launch, const std::string& to) {
+  const std::string emptied = to + "-emptied";
+  rename_path(launch, emptied);
+  make_directory(to);
+  move_files(emptied, to);
+  remove_tree(emptied);
+}
+
 }  // namespace
 
 bool lease_is_held(const std::string& place) {
   return std::ranges::any_of(list_launches(place), [&](const std::string& name) {
-    return !name.ends_with(fenced_suffix) && living_holder(join(place, name), 0);
+    return !is_fenced(name) && living_holder(join(place, name), 0);
   });
 }
 
 void fence_launches(const std::string& place) {
   if (!exists(place)) return;
   for (const auto& name : list_launches(place)) {
-    if (!name.ends_with(fenced_suffix))
-      rename_path(join(place, name), join(place, name + fenced_suffix));
+    if (!is_fenced(name)) fence(join(place, name), join(place, name + fenced_suffix));
   }
 }
 
@@ -87,9 +112,8 @@ Lease::Lease(const std::string& place, const std::string& token, double quiet_se
   const auto earlier = list_launches(place);
   unsigned long number = 0;
   for (const auto& name : earlier) {
-    const auto holder = name.ends_with(fenced_suffix)
-                            ? std::nullopt
-                            : living_holder(join(place, name), dying_seconds);
+    const auto holder =
+        is_fenced(name) ? std::nullopt : living_holder(join(place, name), dying_seconds);
     if (holder) refuse_busy(" (" + *holder + ")");
     number = std::max(number, std::strtoul(name.c_str() + launch_prefix.size(), nullptr, 10));
   }
@@ -109,7 +133,7 @@ Lease::Lease(const std::string& place, const std::string& token, double quiet_se
       }
     }
     for (const auto& name : now_there) {
-      if (name != own) rename_path(join(place, name), join(directory_, name));
+      if (name != own) fence(join(place, name), join(directory_, name));
     }
   } catch (...) {
     release();
@@ -119,7 +143,7 @@ Lease::Lease(const std::string& place, const std::string& token, double quiet_se
     try {
       write_beat();
     } catch (const IoError& error) {
-      if (error.code() == ENOENT) lost_ = true;
+      if (error.is_gone()) lost_ = true;
     }
   });
 }

@@ -9,7 +9,7 @@
 namespace mr::detail {
 
 // The right to change an OUT or a store, held as a directory in `place`. A launch makes changes
-// only by renaming out of that directory or into it. A successor renames the directory away, after
+// only by renaming out of that directory or into it. A successor takes the directory away, after
 // which every such rename fails; so even a frozen master that wakes can change nothing.
 class Lease {
  public:

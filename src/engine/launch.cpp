@@ -138,7 +138,8 @@ Ending launch(JobSpec job, Options options, RunContext& context) {
     return ending;
   }
   const std::string problem = settle(job, options, false);
-  if (problem.empty() && is_carried_on(options)) options.overwrite = false;
+  if (context.world.rank() == 0 && problem.empty() && is_carried_on(options))
+    options.overwrite = false;
   return (options.store.empty() ? run_settled : run_with_store)(job, options, problem, context);
 }
 

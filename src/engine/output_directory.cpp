@@ -10,6 +10,7 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
+#include "base/name_cache.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
 #include "format/output_names.hpp"
@@ -57,6 +58,7 @@ std::string OutputDirectory::checkpoint() const { return join(path_, checkpoint_
 OutputDirectory::Contents OutputDirectory::inspect() const {
   Contents contents;
   const std::string parts = parts_path();
+  refresh_path(path_);
   const auto status = find_status(parts);
   if (!status) return contents;
   if (status->kind != FileStatus::Kind::directory) {

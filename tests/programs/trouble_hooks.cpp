@@ -54,6 +54,7 @@ class FaultyFiles final : public mr::detail::FileSystem {
   int rename(const std::string& from, const std::string& to) override {
     if (to.find("/part-") != std::string::npos) event("publish");
     if (to.ends_with("/_SUCCESS")) event("commit");
+    if (to.find("/old-") != std::string::npos) event("discard");
     const int result = fails(to) ? -1 : FileSystem::rename(from, to);
     if (to.find("/state-") != std::string::npos) event("checkpoint");
     return result;

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,19 @@ pytest.register_assert_rewrite("hosts", "launch", "slurm", "store", "trouble_job
 @pytest.fixture(autouse=True)
 def in_own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def on_caching_nodes_if_asked(tmp_path, monkeypatch):
+    if not os.environ.get("MR_NFS"):
+        yield
+        return
+    from nfs import CachingNodes, why_not
+    if why_not():
+        pytest.skip(why_not())
+    with CachingNodes(tmp_path) as nodes:
+        monkeypatch.setattr("launch.node_wrapper", nodes.wrapper)
+        yield
 
 
 @pytest.fixture

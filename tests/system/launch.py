@@ -36,10 +36,15 @@ def survivor_flags():
     return ["--enable-recovery"] if ") 4." in MPI_VERSION else ["--with-ft", "ulfm"]
 
 
+def node_wrapper():
+    """What puts a rank on its node; MR_NFS replaces it."""
+    return []
+
+
 def command(program, *arguments, ranks=0, flags=(), wrapper=()):
     """With no ranks there is no launcher."""
     launcher = [MPIRUN, *["--oversubscribe"] * OPEN_MPI, *flags, "-np", str(ranks)] if ranks else []
-    return [*launcher, *wrapper, str(BUILD / "bin" / program), *map(str, arguments)]
+    return [*launcher, *node_wrapper(), *wrapper, str(BUILD / "bin" / program), *map(str, arguments)]
 
 
 def run(program, *arguments, status=0, env=None, cwd=None, **launch):
