@@ -17,12 +17,18 @@ class SavePolicy {
     started_ = now;
     bytes_ = 0;
   }
+  // Other workers have copied bytes that they have yet to report, so this is only a lower bound.
   void saved(double now, std::uint64_t bytes) {
-    if (!started_ || bytes == 0) return;
+    if (!started_) return;
     bytes_ += static_cast<double>(bytes);
-    rate_ = bytes_ / std::max(now - *started_, 1e-3);
+    rate_ = std::max(rate_, bytes_ / std::max(now - *started_, 1e-3));
   }
+  // A short copy is mostly the latency of its syncs, and tells nothing more.
   void save_ended(double now) {
+    if (started_ && bytes_ > 0 && now - *started_ >= shortest_measure) {
+      rate_ = bytes_ / (now - *started_);
+      measured_ = true;
+    }
     started_.reset();
     last_save_ = now;
   }
@@ -36,8 +42,11 @@ class SavePolicy {
            now + 3 * seconds_to_save(unsaved_bytes) + 3 * margin() >= time_limit_;
   }
 
+  // The background copy goes on while tasks run, so a stop need never come very early, however
+  // low the rate seems.
   bool wants_stop(double now, std::uint64_t unsaved_bytes) const {
-    const double needed = rate_ ? 1.5 * seconds_to_save(unsaved_bytes) : 0;
+    const double needed =
+        measured_ ? std::min(1.5 * seconds_to_save(unsaved_bytes), time_limit_ / 10) : 0;
     return time_limit_ > 0 && now + needed + margin() >= time_limit_;
   }
 
@@ -47,17 +56,17 @@ class SavePolicy {
   }
 
  private:
-  static constexpr double assumed_rate = 20e6;  // bytes a second, until one is measured
+  static constexpr double assumed_rate = 20e6;   // bytes a second, until one is measured
+  static constexpr double shortest_measure = 1;  // seconds
 
   double margin() const { return std::clamp(time_limit_ / 20, 0.3, 20.0); }
-  double seconds_to_save(std::uint64_t bytes) const {
-    return static_cast<double>(bytes) / rate_.value_or(assumed_rate);
-  }
+  double seconds_to_save(std::uint64_t bytes) const { return static_cast<double>(bytes) / rate_; }
 
   double flush_interval_;
   double time_limit_;
   std::optional<double> started_;
-  std::optional<double> rate_;  // of all workers together, since they share the file system
+  double rate_ = assumed_rate;  // of all workers together, since they share the file system
+  bool measured_ = false;
   double bytes_ = 0;
   double last_save_ = 0;
 };

@@ -108,8 +108,39 @@ TEST(SavePolicy, StopsEarlyEnoughForTheBytesLeftAtTheMeasuredRate) {
   EXPECT_TRUE(policy.wants_save(800, 1'000'000'000));
   policy.save_started(800);
   policy.saved(810, 10'000'000);
-  EXPECT_FALSE(policy.wants_stop(810, 50'000'000));
-  EXPECT_TRUE(policy.wants_stop(810, 150'000'000));
+  policy.save_ended(810);
+  EXPECT_FALSE(policy.wants_stop(900, 40'000'000));
+  EXPECT_TRUE(policy.wants_stop(900, 60'000'000));
+}
+
+TEST(SavePolicy, TakesNoRateFromTheFirstWorkerToReport) {
+  constexpr std::uint64_t each = 2ULL << 30U;
+  SavePolicy policy(180, 3600);
+  policy.save_started(180);
+  policy.saved(181, 64ULL << 20U);
+  EXPECT_FALSE(policy.wants_stop(181, 128 * each));
+  policy.saved(212, 128 * each);
+  policy.save_ended(212);
+  EXPECT_FALSE(policy.wants_stop(3500, 128 * each));
+  EXPECT_TRUE(policy.wants_stop(3540, 128 * each));
+}
+
+TEST(SavePolicy, TakesNoRateFromATinyCopy) {
+  SavePolicy policy(10, 3600);
+  policy.save_started(10);
+  policy.saved(10.02, 50);
+  policy.save_ended(10.02);
+  EXPECT_FALSE(policy.wants_stop(3570, 100'000'000));
+}
+
+TEST(SavePolicy, CopiesInTheBackgroundInsteadOfStoppingVeryEarly) {
+  SavePolicy policy(0, 3600);
+  policy.save_started(10);
+  policy.saved(15, 50);
+  policy.save_ended(15);
+  EXPECT_TRUE(policy.wants_save(40, 100'000'000));
+  EXPECT_FALSE(policy.wants_stop(3200, 100'000'000));
+  EXPECT_TRUE(policy.wants_stop(3230, 100'000'000));
 }
 
 }  // namespace
