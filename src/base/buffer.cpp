@@ -14,7 +14,8 @@ Buffer::Buffer(std::size_t size) : size_(size) {
   void* memory = mmap(nullptr, size + read_slack, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) {
-    throw std::runtime_error("cannot allocate " + format_bytes(size) + "; lower --memory");
+    throw std::runtime_error("cannot allocate " + format_bytes(size) +
+                             "; lower --memory, or raise ulimit -v and -d");
   }
   data_ = static_cast<char*>(memory);
   // Huge pages for all but the start, so that a small job does not pay to zero one.

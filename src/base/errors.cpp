@@ -4,13 +4,24 @@
 
 #include <system_error>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 
 namespace mr::detail {
+namespace {
+
+std::string describe_errno(int code) {
+  const std::string text = std::generic_category().message(code);
+  if (code != EMFILE) return text;
+  return fmt::format("{} (the open-file limit is {}; raise it with ulimit -n)", text,
+                     open_file_limit());
+}
+
+}  // namespace
 
 IoError::IoError(std::string_view action, std::string path, int code)
-    : std::runtime_error(fmt::format("cannot {} {}: {}", action, quote(path),
-                                     std::generic_category().message(code))),
+    : std::runtime_error(
+          fmt::format("cannot {} {}: {}", action, quote(path), describe_errno(code))),
       path_(std::move(path)),
       code_(code) {}
 

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -52,6 +53,22 @@ class Executor {
   bool closing_ = false;
   std::thread thread_;
 };
+
+// For work that may never return, as on a disk that hangs: nothing waits for its thread, not even
+// the future. So it must own all that it uses.
+template <class Call>
+auto run_detached(Call call) {
+  std::packaged_task<decltype(call())()> task(std::move(call));
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
+  return result;
+}
+
+// Waits up to `seconds` for it.
+template <class T>
+bool is_ready(const std::future<T>& result, double seconds = 0) {
+  return result.wait_for(std::chrono::duration<double>(seconds)) == std::future_status::ready;
+}
 
 // Calls `tick` at an interval, on a thread of its own, until destroyed.
 class Ticker {

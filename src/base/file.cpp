@@ -225,9 +225,10 @@ bool make_directory(const std::string& path, mode_t mode) {
   return false;
 }
 
-void make_private_directory(const std::string& path) {
-  if (!make_directory(path, 0700) && status_of(path).owner != geteuid())
-    throw IoError("use", path, EPERM);
+bool make_private_directory(const std::string& path) {
+  if (make_directory(path, 0700)) return true;
+  if (status_of(path).owner != geteuid()) throw IoError("use", path, EPERM);
+  return false;
 }
 
 void make_directories(const std::string& path) {

@@ -99,8 +99,8 @@ std::vector<DirectoryEntry> list_with_status(const std::string& path);
 
 // False if it was there already.
 bool make_directory(const std::string& path, mode_t mode = 0777);
-// Fails if another user has made it.
-void make_private_directory(const std::string& path);
+// The same, but it fails if another user has made it.
+bool make_private_directory(const std::string& path);
 void make_directories(const std::string& path);
 
 void rename_path(const std::string& from, const std::string& to);

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <unordered_map>
 
+#include "base/errors.hpp"
 #include "base/file.hpp"
+#include "base/limits.hpp"
 
 namespace mr::detail {
 
@@ -13,12 +16,25 @@ class FileCache {
  public:
   const File& open(const std::string& path) {
     if (const auto found = files_.find(path); found != files_.end()) return found->second;
-    if (files_.size() == capacity) files_.erase(files_.begin());
-    return files_.emplace(path, File::open(path)).first->second;
+    if (files_.size() >= capacity_) files_.erase(files_.begin());
+    try {
+      return files_.emplace(path, File::open(path)).first->second;
+    } catch (const IoError& error) {
+      if (error.code() != EMFILE || files_.empty()) throw;
+      capacity_ = (files_.size() + 1) / 2;
+      files_.clear();
+      return open(path);
+    }
   }
 
  private:
-  static constexpr std::size_t capacity = 64;
+  // The shuffle and a merge each have one, and MPI and user code need files too.
+  static std::size_t share_of_limit() {
+    static const std::size_t share = std::clamp<std::uint64_t>(open_file_limit() / 16, 1, 64);
+    return share;
+  }
+
+  std::size_t capacity_ = share_of_limit();
   std::unordered_map<std::string, File> files_;
 };
 

@@ -52,7 +52,8 @@ struct TaskFailure {
   bool fatal = false;                // to the job: no retry would mend it
   std::optional<BadRecord> culprit;  // if skipping one record might
   std::optional<Origin> lost;
-  MR_FIELDS(attempt, cause, message, fatal, culprit, lost)
+  std::uint64_t skips_given = 0;  // how many of the task's bad records this attempt knew of
+  MR_FIELDS(attempt, cause, message, fatal, culprit, lost, skips_given)
 };
 
 using Outcome = std::variant<TaskResult, TaskFailure>;

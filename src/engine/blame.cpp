@@ -42,7 +42,9 @@ TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Prob
   TaskFailure failure{order.attempt};
   const std::string detail =
       incident.detail.empty() ? "" : ": " + shorten(incident.detail, longest_cause);
-  BadRecord record{order.task, probe.file, probe.position, incident.key.value_or(""),
+  // The probe still names the last file that this worker mapped.
+  const std::uint32_t file = incident.stage == Step::map ? probe.file.load() : 0;
+  BadRecord record{order.task, file, probe.position, incident.key.value_or(""),
                    escape_controls(incident.what + detail)};
   std::string place = incident.key ? fmt::format(" on the key '{}'", record.key) : "";
   if (incident.stage == Step::map) {
@@ -57,6 +59,7 @@ TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Prob
   }
   if (incident.stage == Step::map || (incident.stage == Step::reduce && incident.key)) {
     failure.culprit = record;
+    failure.skips_given = order.skip.size();
   }
   constexpr std::array subjects{"the task",        "setup",  "map",     "the combiner",
                                 "the partitioner", "reduce", "teardown"};

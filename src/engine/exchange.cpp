@@ -45,7 +45,8 @@ void Exchange::poll() {
 }
 
 void Exchange::finish() {
-  message::WaveDone done{.wave = wave_, .lost = shuffle_->lost()};
+  message::WaveDone done{
+      .wave = wave_, .lost = shuffle_->lost(), .cause = shuffle_->cause_of_loss()};
   carrier_.reset();
   shuffle_.reset();
   done_(std::move(done));

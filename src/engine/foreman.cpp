@@ -6,6 +6,7 @@
 
 #include "base/budget.hpp"
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "engine/blame.hpp"
 
 namespace mr::detail {
@@ -74,7 +75,12 @@ Foreman::Foreman(const JobRecord& job, const Options& options, Workload workload
       continue;
     }
     scheduler_.join(worker, roster[worker].node);
-    const std::string& problem = roster[worker].hello.scratch_problem;
+    const message::Hello& hello = roster[worker].hello;
+    if (!hello.scratch_notice.empty()) {
+      console_.warn(fmt::format("{} uses {}, since {}", roster.name(worker), quote(hello.scratch),
+                                hello.scratch_notice));
+    }
+    const std::string& problem = hello.scratch_problem;
     if (problem.empty()) continue;
     scheduler_.retire(worker);
     console_.warn(fmt::format("{} is given no tasks: {}", roster.name(worker), problem));
@@ -131,6 +137,7 @@ void Foreman::handle(WorkerId worker, const TaskFailure& failure) {
   const bool was_retired = scheduler_.is_retired(worker);
   scheduler_.fail(failure.attempt, attempt ? judge(*attempt, failure) : failure.cause);
   if (failure.lost) scheduler_.lose_output(failure.lost->task, failure.lost->attempt);
+  if (failure.lost && failure.lost->attempt != 0) last_loss_ = failure.message;
   if (was_retired || !scheduler_.is_retired(worker)) return;
   last_retirement_ =
       attempt ? fmt::format("{} failed: {}", task_name(attempt->task, job_.maps), failure.message)
@@ -158,7 +165,8 @@ Cause Foreman::judge(const Assignment& attempt, const TaskFailure& failure) {
   if (failure.fatal && !failure_) failure_ = failure.message;
   if (!failure.culprit || options_.skip_bad_records == 0) return failure.cause;
 
-  const Ledger::Blame blame = ledger_.blame(*failure.culprit, options_.skip_bad_records);
+  const Ledger::Blame blame =
+      ledger_.blame(*failure.culprit, failure.skips_given, options_.skip_bad_records);
   if (blame == Ledger::Blame::over_limit && !failure_) {
     failure_ =
         fmt::format("there are more bad records than --skip-bad-records {} allows; in {}, {}",
@@ -170,6 +178,7 @@ Cause Foreman::judge(const Assignment& attempt, const TaskFailure& failure) {
 void Foreman::handle(WorkerId worker, const message::WaveDone& done) {
   wave_moved_at_ = now_;
   for (const Origin& origin : done.lost) scheduler_.lose_output(origin.task, origin.attempt);
+  if (!done.cause.empty()) last_loss_ = done.cause;
   if (!done.broken) {
     const auto bytes = std::accumulate(done.bytes.begin(), done.bytes.end(), std::uint64_t{0});
     shuffle_bytes_ += bytes;
@@ -191,6 +200,15 @@ void Foreman::handle(WorkerId worker, const message::Saved& saved) {
     console_.warn("map output was not saved for a restart: " + saved.problem);
   }
   if (saved.last) end_save(worker);
+}
+
+void Foreman::handle(WorkerId worker, const message::ScratchHung& hung) {
+  scheduler_.retire(worker);
+  end_save(worker);
+  last_retirement_ =
+      fmt::format("on {}, {}; name another with --scratch", roster_.name(worker), hung.problem);
+  console_.warn(
+      fmt::format("{} is given no more tasks, since {}", roster_.name(worker), hung.problem));
 }
 
 void Foreman::handle(WorkerId worker, const message::Rejoin& /*rejoin*/) {
@@ -273,9 +291,7 @@ void Foreman::carry_out(const Command& command) {
 
 std::string Foreman::explain(const GiveUp& reason) const {
   if (reason.reason == GiveUp::Reason::no_workers) {
-    return last_retirement_.empty()
-               ? "every worker was lost; run the same command again to carry on"
-               : last_retirement_;
+    return last_retirement_.empty() ? lost_workers_message : last_retirement_;
   }
   const auto last = last_failures_.find(reason.task);
   const std::string task = task_name(reason.task, job_.maps);
@@ -284,8 +300,10 @@ std::string Foreman::explain(const GiveUp& reason) const {
                        options_.attempts == 1 ? "once" : fmt::format("{} times", options_.attempts),
                        last->second);
   }
+  const std::string& cause =
+      !last_loss_.empty() || last == last_failures_.end() ? last_loss_ : last->second;
   return fmt::format("{} keeps being lost{}; check the nodes' memory, scratch and network", task,
-                     last == last_failures_.end() ? "" : ": " + last->second);
+                     cause.empty() ? "" : ": " + cause);
 }
 
 void Foreman::describe(JobReport& report) const {

@@ -28,6 +28,7 @@ class Foreman {
   void handle(WorkerId worker, const TaskFailure& failure);
   void handle(WorkerId worker, const message::WaveDone& done);
   void handle(WorkerId worker, const message::Saved& saved);
+  void handle(WorkerId worker, const message::ScratchHung& hung);
   void handle(WorkerId worker, const message::Rejoin& rejoin);
   void lose(WorkerId worker);
   void advance();
@@ -71,6 +72,7 @@ class Foreman {
   std::uint64_t shuffle_bytes_ = 0;
   LocalityTally locality_;
   std::map<TaskId, std::string> last_failures_;
+  std::string last_loss_;
   std::string last_retirement_;
   std::vector<std::pair<TaskId, std::string>> untold_retirements_;
   std::string last_save_problem_;

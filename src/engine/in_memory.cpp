@@ -35,7 +35,7 @@ class MemoryJob {
       : world_(world),
         rank_(static_cast<TaskId>(world.rank())),
         ranks_(static_cast<TaskId>(world.size())) {
-    const ScratchRoot root = choose_scratch(options.scratch);
+    const ScratchRoot root = choose_scratch(options.scratch, options.worker_timeout);
     setting_.job = job;
     setting_.memory_input = &input;
     setting_.plan.maps = ranks_;
@@ -45,6 +45,7 @@ class MemoryJob {
     setting_.budget.total = options.memory != 0 ? options.memory : default_memory;
     setting_.plan.memory = setting_.budget.total;
     setting_.space.scratch = join(root.path, fmt::format("mrapp-memory-{:016x}", random_number()));
+    setting_.space.label = scratch_label("");
     setting_.space.overflow = setting_.space.scratch;
   }
   MemoryJob(const MemoryJob&) = delete;

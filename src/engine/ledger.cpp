@@ -30,8 +30,7 @@ Ledger::Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_fi
       lacking_files_(std::move(lacking_files)),
       places_(std::move(state.places)),
       on_scratch_(job.reduces == 0 ? 0 : job.maps),
-      saved_(on_scratch_.size()),
-      skip_count_(state.skipped.size()) {
+      saved_(on_scratch_.size()) {
   std::uint64_t start = 0;
   for (const InputFile& input : job.inputs) {
     file_starts_.push_back(std::exchange(start, start + input.extent()));
@@ -48,7 +47,14 @@ Ledger::Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_fi
   for (const char* name : built_in_counters) counters_[name] = 0;
   for (const Counter& counter : state.counters) counters_[counter.name] = counter.value;
   for (const OutputFile& file : state.files) files_[file.name] = file;
-  for (const BadRecord& record : state.skipped) skips_[record.task].push_back(record);
+  for (BadRecord& record : state.skipped) {
+    // Format 1 may list a key several times, under the numbers of different files.
+    if (record.task >= job.maps) record.file = 0;
+    auto& skips = skips_[record.task];
+    if (std::ranges::count(skips, place_of(record), place_of) != 0) continue;
+    skips.push_back(std::move(record));
+    ++skip_count_;
+  }
 }
 
 std::vector<Prior> Ledger::priors(const std::function<NodeId(const std::string&)>& node_of) const {
@@ -125,12 +131,16 @@ void Ledger::accept_first(TaskId task, const TaskResult& result) {
 
 void Ledger::forget_output(TaskId map) { set_copies(map, {}, {}); }
 
-Ledger::Blame Ledger::blame(const BadRecord& record, std::size_t limit) {
+Ledger::Blame Ledger::blame(const BadRecord& record, std::size_t skips_given, std::size_t limit) {
   // Other tasks may already have used what it gave with that record.
   if (finished_[record.task] != 0) return Blame::unsure;
   const auto same = [&](const BadRecord& other) { return place_of(other) == place_of(record); };
-  if (has_skips(record.task) && std::ranges::any_of(skips_[record.task], same))
-    return Blame::unsure;
+  if (const auto* skips = has_skips(record.task) ? &skips_[record.task] : nullptr) {
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find_if(*skips, same) - skips->begin());
+    // A backup may have started before the record was skipped.
+    if (index < skips->size()) return index >= skips_given ? Blame::noted : Blame::unsure;
+  }
   auto& suspects = suspects_[record.task];
   if (std::erase_if(suspects, same) == 0) {
     suspects.push_back(record);

@@ -29,7 +29,7 @@ class Ledger {
 
   enum class Blame { unsure, noted, skipped, over_limit };
   // Notes that an attempt failed on this record. The second time, the record is skipped.
-  Blame blame(const BadRecord& record, std::size_t limit);
+  Blame blame(const BadRecord& record, std::size_t skips_given, std::size_t limit);
   void note_failure(TaskId task) { failed_.insert(task); }
 
   struct Unsaved {

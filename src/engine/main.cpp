@@ -1,4 +1,5 @@
 // mr::main: a whole process, from its command line to its exit status.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -6,9 +7,11 @@
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/executor.hpp"
+#include "base/limits.hpp"
 #include "engine/command_line.hpp"
 #include "engine/launch.hpp"
 #include "engine/settings.hpp"
+#include "engine/share.hpp"
 #include "mr/run.hpp"
 #include "status/console.hpp"
 
@@ -18,6 +21,7 @@ namespace {
 
 // MPI_Finalize waits for every rank, and after a death it may never return.
 constexpr double finalize_after_loss_seconds = 3;
+constexpr double default_start_timeout = 600;
 
 [[noreturn]] void leave_now(int status) {
   std::fflush(stdout);
@@ -31,13 +35,61 @@ Status run_invocation(const Invocation& invocation, const JobSpec& job, RunConte
   apply_settings(invocation.job_options, job.options);
   const Ending ending = launch(job, invocation.options, context);
   if (context.speaks() && ending.status != Status::done) print_lines(job.name, ending.message);
-  // A launcher would wait for ever on a rank that did not leave when it was woken.
-  for (const WorkerId worker : context.lost) {
-    const ProcessId& process = context.processes[worker];
-    if (process.pid != getpid() && process.is_here())
-      kill(static_cast<pid_t>(process.pid), SIGKILL);
-  }
   return job.conclude && context.world.rank() == 0 ? job.conclude(ending.status) : ending.status;
+}
+
+double start_timeout() {
+  const double given =
+      std::strtod(environment("MRAPP_START_TIMEOUT").value_or("").c_str(), nullptr);
+  return given > 0 ? given : default_start_timeout;
+}
+
+// MPI's start and its first collective calls wait for ever on a rank that is dead or frozen.
+std::unique_ptr<Ticker> watch_start(const std::string& name) {
+  return std::make_unique<Ticker>(start_timeout(), [name] {
+    print_lines(name, fmt::format("not all ranks started within {} s (MRAPP_START_TIMEOUT); "
+                                  "check MPI and the nodes, and run the command again",
+                                  start_timeout()));
+    leave_now(static_cast<int>(Status::failed));
+  });
+}
+
+// At once, so that rank 0 can wake even a rank that freezes before its first word.
+void note_processes(RunContext& context) {
+  const auto all = context.world.gather(to_bytes(ProcessId::self()));
+  for (WorkerId worker = 0; worker + 1 < all.size(); ++worker)
+    context.processes[worker] = from_bytes<ProcessId>(all[worker + 1]);
+}
+
+Invocation share_invocation(RunContext& context, const std::function<Invocation()>& read,
+                            const std::string& name) {
+  try {
+    const double timeout = std::min(start_timeout(), Options{}.worker_timeout);
+    return from_bytes<Invocation>(share(context, timeout, [&] { return to_bytes(read()); }));
+  } catch (const Error& error) {
+    if (context.speaks()) print_lines(name, error.what());
+    return {static_cast<int>(error.status())};
+  }
+}
+
+// A launcher waits for ever on a frozen rank. Rank 0 can reach those of its own node.
+void signal_workers(const RunContext& context, int signal, bool only_lost) {
+  const std::string here = ProcessId::self().machine;
+  for (const auto& [worker, process] : context.processes) {
+    if (only_lost && !context.lost.contains(worker)) continue;
+    if (process.machine == here && process.pid != getpid() && process.is_here())
+      kill(static_cast<pid_t>(process.pid), signal);
+  }
+}
+
+void end_mpi(RunContext& context, double patience, int status) {
+  const Ticker waker(0.5, [&] { signal_workers(context, SIGCONT, false); });
+  const Ticker watchdog(context.intact ? patience : finalize_after_loss_seconds, [&] {
+    signal_workers(context, SIGKILL, true);
+    leave_now(status);
+  });
+  if (context.intact) context.world.close();
+  finish_mpi();
 }
 
 int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_name) {
@@ -48,28 +100,35 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
   int callers_mpi = 0;
   MPI_Initialized(&callers_mpi);
   const bool our_mpi = callers_mpi == 0 && is_job && started_by_launcher();
+  const std::string name = jobs.size() == 1 ? jobs[0].name : "mrapp";
+  raise_open_file_limit();
+  auto start_watch = our_mpi ? watch_start(name) : nullptr;
   if (our_mpi) start_mpi();
   try {
     World world = our_mpi || callers_mpi != 0 ? World(MPI_COMM_WORLD) : World();
-    const auto invocation = from_bytes<Invocation>(world.broadcast(
-        world.rank() == 0 ? to_bytes(read_command_line({argv, argv + argc}, jobs, by_name)) : ""));
     RunContext context{world, started, true};
+    note_processes(context);
+    start_watch.reset();
+    const Invocation invocation = share_invocation(
+        context,
+        [&] {
+          return read_command_line({argv, argv + argc}, jobs, by_name);
+        },
+        name);
     const int status =
         invocation.exit_status ? *invocation.exit_status
         : invocation.fs
             ? static_cast<int>(run_fs(*invocation.fs, context))
             : static_cast<int>(run_invocation(invocation, jobs[invocation.job], context));
     if (our_mpi || (callers_mpi != 0 && context.threads_left)) {
-      const double patience = std::max(invocation.options.worker_timeout, 30.0);
-      const Ticker watchdog(context.intact ? patience : finalize_after_loss_seconds,
-                            [status] { leave_now(status); });
-      if (context.intact) world.close();
-      finish_mpi();
+      end_mpi(context, std::max(invocation.options.worker_timeout, 30.0), status);
+    } else {
+      signal_workers(context, SIGKILL, true);
     }
     if (context.threads_left) leave_now(status);
     return status;
   } catch (...) {
-    print_lines(jobs.size() == 1 ? jobs[0].name : "mrapp", current_exception_message());
+    print_lines(name, current_exception_message());
     leave_now(static_cast<int>(Status::failed));
   }
 }

@@ -106,6 +106,7 @@ void Master::receive(const Link::Delivery& delivery) {
         roster_.send(worker, message::Dismiss{});
       }
     } else if constexpr (std::is_same_v<Kind, message::Bye>) {
+      if (phase_ < Phase::part) return lose(worker, "has left, having heard nothing from rank 0");
       member.state = Roster::State::gone;
       context_.intact &= !received.in_flight;
     } else {
@@ -136,6 +137,8 @@ void Master::lose(WorkerId worker, const char* how) {
 
 void Master::gather() {
   if (roster_.count(Roster::State::starting) > 0) return;
+  if (problem_.empty() && roster_.count(Roster::State::present) == 0)
+    return end_unstarted(Status::failed, lost_workers_message);
   std::string problem = problem_;
   std::string scratch_problem = "no worker answered";
   for (const Roster::Member& member : roster_.members()) {

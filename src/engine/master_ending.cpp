@@ -154,7 +154,8 @@ void Master::part() {
     if (roster_[worker].state == Roster::State::lost) context_.lost.insert(worker);
   }
   roster_.send_to_all(message::Release{context_.intact});
-  enter(Phase::release, elapsed() + drain_seconds);
+  // Those who have been released may already be waiting for the next stage.
+  enter(Phase::release, elapsed() + std::min(drain_seconds, options_.worker_timeout / 4));
 }
 
 }  // namespace mr::detail

@@ -35,11 +35,14 @@ struct Hello {
   std::string node;
   ProcessId process;
   std::uint64_t node_memory = 0;
+  std::uint64_t process_memory = 0;  // the most that its limits allow
   std::string scratch;
+  std::string scratch_notice;
   std::string scratch_problem;  // empty if it has a scratch that works
   std::string job_problem;      // why it refuses the job, if it does
   std::vector<std::string> switches;
-  MR_FIELDS(node, process, node_memory, scratch, scratch_problem, job_problem, switches)
+  MR_FIELDS(node, process, node_memory, process_memory, scratch, scratch_notice, scratch_problem,
+            job_problem, switches)
 };
 
 struct Heartbeat {
@@ -59,7 +62,8 @@ struct WaveDone {
   bool broken = false;               // MPI reported an error
   std::vector<std::uint64_t> bytes;  // for each of this worker's reduces
   std::vector<Origin> lost;          // outputs that it could not send
-  MR_FIELDS(wave, broken, bytes, lost)
+  std::string cause;                 // of the last such loss
+  MR_FIELDS(wave, broken, bytes, lost, cause)
 };
 
 // Map outputs that are now synced inside the checkpoint.
@@ -68,6 +72,11 @@ struct Saved {
   bool last = false;
   std::string problem;
   MR_FIELDS(copies, last, problem)
+};
+
+struct ScratchHung {
+  std::string problem;
+  MR_FIELDS(problem)
 };
 
 // After Dismiss: it holds nothing and runs nothing.
@@ -80,7 +89,7 @@ struct Bye {
 
 struct Ping : Empty {};
 
-// Remove what earlier launches on this OUT left in the worker's scratch, and in these.
+// Remove what earlier launches left in the worker's scratch, and in these.
 struct Sweep {
   std::vector<std::string> roots;
   bool this_launch_too = false;
@@ -120,9 +129,9 @@ struct Release {
 
 }  // namespace message
 
-using ToMaster =
-    std::variant<message::Hello, message::Heartbeat, message::Computed, TaskResult, TaskFailure,
-                 message::WaveDone, message::Saved, message::Rejoin, message::Bye>;
+using ToMaster = std::variant<message::Hello, message::Heartbeat, message::Computed, TaskResult,
+                              TaskFailure, message::WaveDone, message::Saved, message::ScratchHung,
+                              message::Rejoin, message::Bye>;
 
 using ToWorker =
     std::variant<message::Ping, LaunchPlan, message::Sweep, TaskOrder, command::HoldOutput,
@@ -134,6 +143,8 @@ Link::Bytes pack(const ToWorker& message);
 
 inline constexpr const char* lost_master_message =
     "lost contact with rank 0; run the same command again to carry on";
+inline constexpr const char* lost_workers_message =
+    "every worker was lost; run the same command again to carry on";
 
 // Each side sends something this often, so that a timeout misses several.
 inline double heartbeat_interval(double timeout) { return std::min(0.5, timeout / 5); }

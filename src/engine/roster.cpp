@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/budget.hpp"
+#include "base/limits.hpp"
 
 namespace mr::detail {
 
@@ -71,10 +72,11 @@ std::uint64_t Roster::default_memory() const {
   std::map<std::string, std::set<std::int64_t>> processes{{node_name(), {getpid()}}};
   for (const Member& member : members_)
     processes[member.hello.node].insert(member.hello.process.pid);
-  std::uint64_t least = UINT64_MAX;
+  std::uint64_t least = memory_within_limits();
   for (const Member& member : members_) {
     if (member.state != State::present) continue;
-    least = std::min(least, member.hello.node_memory / processes[member.hello.node].size() / 2);
+    least = std::min({least, member.hello.process_memory,
+                      member.hello.node_memory / processes[member.hello.node].size() / 2});
   }
   return std::max(least / MiB * MiB, Budget::minimum);
 }

@@ -43,7 +43,7 @@ class Roster {
   // Whether a worker that is not lost has yet to be handed a message.
   bool sending() const;
 
-  // Half of a rank's share of the memory of the tightest node.
+  // Half of a rank's share of the memory of the tightest node, or less under a ulimit.
   std::uint64_t default_memory() const;
   // One present worker for each scratch directory of each node.
   std::vector<WorkerId> scratch_keepers() const;

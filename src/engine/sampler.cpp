@@ -12,9 +12,12 @@
 #include "base/text.hpp"
 #include "engine/isolate.hpp"
 #include "engine/messages.hpp"
+#include "engine/scratch.hpp"
 #include "format/record_reader.hpp"
 #include "sort/range_partition.hpp"
+#include "sort/spill_file.hpp"
 #include "status/console.hpp"
+#include "store/relay.hpp"
 
 namespace mr::detail {
 namespace {
@@ -26,21 +29,45 @@ constexpr std::size_t longest_key = 16 * KiB;
 
 using RecordPlace = std::pair<std::uint32_t, std::uint64_t>;  // file and offset
 
+struct Sample {
+  std::vector<Boundary> boundaries;
+  std::string failure;  // of the map, as a verb phrase; the probe says on which record
+  std::string cause;
+  std::string error;  // of anything else, which no skipping would mend
+  MR_FIELDS(boundaries, failure, cause, error)
+};
+
+struct MapThrew {
+  std::string cause;
+};
+
 // Stands in for a map task. It keeps the keys, and nothing else that the map does.
 class Sampler final : TaskHost, PairSink {
  public:
-  Sampler(const JobSpec& job, const JobRecord& record, const Budget& budget, Probe& probe,
-          const std::set<RecordPlace>& skipped)
+  Sampler(const JobSpec& job, const JobRecord& record, const Options& options, const Budget& budget,
+          Probe& probe, const std::set<RecordPlace>& skipped)
       : job_(job),
         record_(record),
+        options_(options),
         probe_(probe),
         skipped_(skipped),
         readers_(job, budget, record.delimiter, record.record_size),
         memory_(budget.total) {}
 
-  std::vector<Boundary> run() {
-    sample_windows();
-    return choose_boundaries(std::move(sample_), record_.reduces);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+  ~Sampler() {
+    mapper_.reset();
+    if (!space_.scratch.empty()) remove_tree(space_.scratch);
+  }
+
+  Sample run() {
+    try {
+      sample_windows();
+      return {choose_boundaries(std::move(sample_), record_.reduces)};
+    } catch (const MapThrew& thrown) {
+      return {.failure = "threw", .cause = ": " + thrown.cause};
+    }
   }
 
  private:
@@ -102,20 +129,21 @@ class Sampler final : TaskHost, PairSink {
   }
 
   void map_one(const Records& record) {
-    probe_.enter(Step::map);
     try {
-      // What throws here will throw in a map task too, which tells of it.
       const std::uint32_t input = record_.inputs[file_].input;
       if (std::exchange(mappers_input_, input) != input) {
+        probe_.enter(Step::setup);
         mapper_.reset();
-        auto made = job_.inputs[input].make_mapper(*this);
-        made->setup();
-        mapper_ = std::move(made);
+        mapper_ = job_.inputs[input].make_mapper(*this);
+        mapper_->setup();
       }
-      if (mapper_) mapper_->process(record);
+      probe_.enter(Step::map);
+      mapper_->process(record);
       drain();
+    } catch (const Fatal&) {
+      throw;
     } catch (...) {
-      count_ = staged_ = 0;
+      throw MapThrew{current_exception_message()};
     }
     probe_.enter(Step::engine);
   }
@@ -147,7 +175,13 @@ class Sampler final : TaskHost, PairSink {
   std::uint32_t partitions() const override { return record_.reduces; }
   std::uint64_t memory() const override { return memory_; }
   const std::string& work_directory() override {
-    refuse("a map that is sampled has no work directory");
+    if (!work_directory_.empty()) return work_directory_;
+    const ScratchRoot root = choose_scratch(options_.scratch, options_.worker_timeout);
+    space_.scratch = join(root.path, fmt::format("mrapp-sample-{:016x}", random_number()));
+    space_.label = scratch_label("");
+    space_.make_scratch();
+    make_directory(join(space_.scratch, "task"));
+    return work_directory_ = join(space_.scratch, "task");
   }
   std::pair<std::uint64_t, std::uint64_t> split() const override {
     return {0, record_.inputs[file_].extent()};
@@ -160,6 +194,7 @@ class Sampler final : TaskHost, PairSink {
 
   const JobSpec& job_;
   const JobRecord& record_;
+  const Options& options_;
   Probe& probe_;
   const std::set<RecordPlace>& skipped_;
   Readers readers_;
@@ -175,8 +210,36 @@ class Sampler final : TaskHost, PairSink {
   std::int64_t allowance_ = 0;
   std::int64_t unused_counter_ = 0;
   std::string group_;
+  SpillSpace space_;
+  std::string work_directory_;
   std::vector<Boundary> sample_;
 };
+
+std::string explain_sampling(const Sample& sample, const JobRecord& record, const Probe& probe) {
+  const std::string path = quote(record.inputs[probe.file].path);
+  if (probe.stage == Step::map) {
+    return fmt::format("sampling failed: map {} on the record at offset {} of {}{}", sample.failure,
+                       probe.position.load(), path, sample.cause);
+  }
+  return fmt::format("sampling failed: {} {}{}",
+                     probe.stage == Step::setup ? "setup" : "the reader of " + path, sample.failure,
+                     sample.cause);
+}
+
+Sample sample_in_child(TaskWatch& watch, double timeout, const std::function<Sample()>& sample) {
+  const chunks::Relay relay;
+  const ChildEnd end = run_in_child(watch, timeout, [&] {
+    relay.use_in_child();
+    try {
+      return to_bytes(sample());
+    } catch (...) {
+      return to_bytes(Sample{.error = current_exception_message()});
+    }
+  });
+  auto result = end.answer ? from_bytes<Sample>(*end.answer) : Sample{.failure = end.otherwise};
+  if (!result.error.empty()) refuse(result.error);
+  return result;
+}
 
 }  // namespace
 
@@ -185,25 +248,37 @@ std::vector<Boundary> sample_boundaries(const JobSpec& job, const JobRecord& rec
   if (record.reduces <= 1 || record.pieces.empty()) return {};
   const Shared<TaskWatch> watch;
   std::set<RecordPlace> skipped;
-  const auto sample = [&] { return Sampler(job, record, budget, watch->probe, skipped).run(); };
-  if (!isolates_tasks(options)) {
+  const auto sample = [&] {
+    return Sampler(job, record, options, budget, watch->probe, skipped).run();
+  };
+  const auto sample_here = [&] {
     const WatchedThread watched(*watch, [&] {
       alarm(5);
-      print_lines(job.name, fmt::format("sampling failed: map {} on the record at offset {} of {}",
-                                        describe_crash(watch->crash), watch->probe.position.load(),
-                                        quote(record.inputs[watch->probe.file].path)));
+      print_lines(job.name, explain_sampling({.failure = describe_crash(watch->crash)}, record,
+                                             watch->probe));
       _exit(static_cast<int>(Status::failed));
     });
     return sample();
+  };
+  // Boundaries are final once they are saved, so none come from a sampling that failed.
+  for (std::uint32_t failures = 0;;) {
+    watch->crash = 0;
+    watch->probe.enter(Step::engine);
+    Sample result = isolates_tasks(options) ? sample_in_child(*watch, options.task_timeout, sample)
+                                            : sample_here();
+    if (result.failure.empty()) return std::move(result.boundaries);
+    const bool skippable = watch->probe.stage == Step::map && options.skip_bad_records > 0;
+    if (skippable && skipped.size() < options.skip_bad_records &&
+        skipped.emplace(watch->probe.file, watch->probe.position).second) {
+      continue;
+    }
+    if (!skippable && ++failures < options.attempts) continue;
+    throw Error(Status::failed, explain_sampling(result, record, watch->probe) +
+                                    (skippable ? fmt::format("; there are more bad records than "
+                                                             "--skip-bad-records {} allows",
+                                                             options.skip_bad_records)
+                                               : ""));
   }
-  // Past this many bad records the job is going to fail, whatever its boundaries.
-  while (skipped.size() <= options.skip_bad_records) {
-    const ChildEnd end =
-        run_in_child(*watch, options.task_timeout, [&] { return to_bytes(sample()); });
-    if (end.answer) return from_bytes<std::vector<Boundary>>(*end.answer);
-    if (!skipped.emplace(watch->probe.file, watch->probe.position).second) break;
-  }
-  return {};
 }
 
 }  // namespace mr::detail

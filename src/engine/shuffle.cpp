@@ -26,7 +26,8 @@ struct Frame {
 Shuffle::Shuffle(Plan plan, std::shared_ptr<Round> round)
     : plan_(std::move(plan)), round_(std::move(round)), streams_(plan_.partitions.size()) {}
 
-void Shuffle::note_lost(Origin origin) {
+void Shuffle::note_lost(Origin origin, const std::exception& cause) {
+  cause_of_loss_ = cause.what();
   if (lost_.empty() || lost_.back().task != origin.task) lost_.push_back(origin);
 }
 
@@ -58,8 +59,8 @@ bool Shuffle::load_next_output(std::size_t member) {
         for (Segment& segment : found) stream.segments.emplace_back(partition, std::move(segment));
       }
       return true;
-    } catch (const LostData&) {
-      note_lost(output.origin());
+    } catch (const LostData& loss) {
+      note_lost(output.origin(), loss);
     }
   }
   stream.segments.clear();
@@ -87,8 +88,8 @@ std::size_t Shuffle::pack(std::size_t member) {
     try {
       files_.open(*extent.path)
           .read_exactly(extent.offset + stream.sent, slot.data() + used + sizeof(Frame), size);
-    } catch (const IoError&) {
-      note_lost(segment.origin);
+    } catch (const IoError& error) {
+      note_lost(segment.origin, error);
       stream.segments.clear();
       stream.sent = 0;
       continue;

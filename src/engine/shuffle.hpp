@@ -32,6 +32,7 @@ class Shuffle {
   // Ends every stream at once. The reduces then lack input, but no rank is left waiting.
   void cut() { cut_ = true; }
   const std::vector<Origin>& lost() const { return lost_; }
+  const std::string& cause_of_loss() const { return cause_of_loss_; }
 
  private:
   // How far the stream to one member has come.
@@ -48,7 +49,7 @@ class Shuffle {
   std::size_t pack(std::size_t member);
   void pack_all();
   void unpack(std::size_t member);
-  void note_lost(Origin origin);
+  void note_lost(Origin origin, const std::exception& cause);
 
   Plan plan_;
   std::shared_ptr<Round> round_;
@@ -56,6 +57,7 @@ class Shuffle {
   FileCache files_;
   std::uint64_t outputs_received_ = 0;
   std::vector<Origin> lost_;
+  std::string cause_of_loss_;
   std::atomic<bool> cut_{false};
 };
 

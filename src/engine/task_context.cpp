@@ -60,7 +60,7 @@ void TaskContext::set_member(const Member& member) {
 
 const std::string& TaskContext::work_directory() {
   if (work_directory_.empty()) {
-    make_private_directory(space_.scratch);
+    space_.make_scratch();
     const std::string path = join(space_.scratch, fmt::format("task-{}", order_.attempt));
     make_directory(path);
     work_directory_ = path;

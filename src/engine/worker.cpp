@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "engine/saver.hpp"
 #include "format/output_names.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 // How long an ending waits for a cancelled task before it cleans up around it.
 constexpr double task_grace = 0.3;
+// A disk under load may be silent for long. This is in units of --worker-timeout.
+constexpr double busy_disk_timeouts = 10;
 
 }  // namespace
 
@@ -23,28 +26,36 @@ Worker::Worker(JobSpec job, Options options, const std::string& problem, bool un
       id_(id),
       link_(std::move(link)),
       mailbox_(std::move(mailbox)),
+      hello_({.node = node_name(),
+              .process = ProcessId::self(),
+              .node_memory = node_memory(),
+              .process_memory = memory_within_limits(),
+              .scratch_problem = unfit ? "a task of an earlier stage crashed or stuck there" : "",
+              .job_problem = problem,
+              .switches = node_switches()}),
+      scratch_(options_.scratch, options_.worker_timeout),
       exchange_(workers, *mailbox_, options_.local,
                 [this](message::WaveDone done) { on_wave_done(std::move(done)); }),
-      files_(options_.local) {
-  const auto root = std::make_shared<ScratchRoot>();
-  on_file_thread([this, root] { *root = choose_scratch(options_.scratch); },
-                 [this, root, problem, unfit] {
-                   if (unfit) root->problem = "a task of an earlier stage crashed or stuck there";
-                   scratch_ = *root;
-                   send(message::Hello{node_name(), ProcessId::self(), node_memory(), root->path,
-                                       root->problem, problem, node_switches()});
-                 });
-}
+      files_(options_.local) {}
 
-void Worker::on_file_thread(Work work, Work then) {
-  files_.run([this, work = std::move(work), then = std::move(then)] {
-    work();
-    mailbox_->post(then);
-  });
+void Worker::greet(const ScratchRoot& root) {
+  message::Hello hello = *std::exchange(hello_, std::nullopt);
+  hello.scratch = root.path;
+  hello.scratch_notice = root.passed_over;
+  if (hello.scratch_problem.empty()) hello.scratch_problem = root.problem;
+  send(hello);
 }
 
 bool Worker::step() {
   const double now = clock_.now();
+  if (hello_) {
+    if (!scratch_.root()) {
+      beat(now);
+      return false;
+    }
+    greet(*scratch_.root());
+    last_heard_ = now;
+  }
   const auto deliveries = link_->poll();
   for (const auto& delivery : deliveries) {
     last_heard_ = now;
@@ -60,7 +71,7 @@ bool Worker::step() {
   exchange_.poll();
   if (runner_) runner_->poll();
   if (closing_ != Closing::leaving) beat(now);
-  if (closing_ != Closing::no) wind_up(now);
+  closing_ == Closing::no ? watch_scratch(now) : wind_up(now);
   return !deliveries.empty();
 }
 
@@ -69,14 +80,24 @@ void Worker::beat(double now) {
   if (now - last_beat_ < heartbeat_interval(options_.worker_timeout) && stop == stop_told_) return;
   last_beat_ = now;
   stop_told_ = stop;
-  send(message::Heartbeat{runner_ && runner_->take_moved(), exchange_.take_moved(), stop});
+  const bool task_moved = runner_ && runner_->take_moved();
+  if (task_moved || !runner_ || (runner_->idle() && files_.idle())) task_moved_at_ = now;
+  send(message::Heartbeat{task_moved, exchange_.take_moved(), stop});
+}
+
+// Only while work stands still, so that a healthy job costs the disk nothing.
+void Worker::watch_scratch(double now) {
+  if (scratch_hung_ || now - task_moved_at_ < options_.worker_timeout) return;
+  scratch_hung_ = scratch_.silent_seconds(now) > busy_disk_timeouts * options_.worker_timeout;
+  if (scratch_hung_) send(message::ScratchHung{scratch_.silence_message()});
 }
 
 void Worker::handle(LaunchPlan& plan) {
   setting_ = std::make_unique<TaskSetting>();
   setting_->job = std::move(job_);
-  setting_->budget = {plan.memory, scratch_.in_memory};
-  setting_->space.scratch = scratch_directory(scratch_.path, plan, id_);
+  setting_->budget = {plan.memory, scratch_.root()->in_memory};
+  setting_->space.scratch = scratch_.directory(plan, id_);
+  setting_->space.label = scratch_label(plan.family);
   setting_->space.overflow =
       join(join(plan.output, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
   setting_->space.scratch_quota = setting_->budget.scratch();
@@ -90,12 +111,7 @@ void Worker::handle(LaunchPlan& plan) {
 }
 
 void Worker::handle(const message::Sweep& sweep) {
-  on_file_thread([this, sweep] {
-    sweep_scratch(scratch_.path, setting_->plan, sweep.this_launch_too);
-    for (const std::string& root : sweep.roots) {
-      if (root != scratch_.path) sweep_scratch(root, setting_->plan, sweep.this_launch_too);
-    }
-  });
+  if (!scratch_hung_) scratch_.sweep(setting_->plan, sweep.roots, sweep.this_launch_too);
 }
 
 void Worker::handle(const command::HoldOutput& hold) {
@@ -155,7 +171,8 @@ void Worker::handle(const message::AbandonWave& /*abandon*/) {
 }
 
 void Worker::handle(const message::Save& save) {
-  on_file_thread([this, outputs = save.outputs] {
+  if (scratch_hung_) return send(message::Saved{{}, true, scratch_.silence_message()});
+  files_.run([this, outputs = save.outputs] {
     const std::string checkpoint = join(setting_->plan.output, checkpoint_name);
     save_outputs(outputs,
                  join(checkpoint, fmt::format("maps-{}-{}.pack", setting_->plan.token, id_)),
@@ -179,7 +196,7 @@ void Worker::handle(message::Finish& finish) {
   handle(message::AbandonWave{});
   if (runner_) runner_->cancel_all();
   closing_ = Closing::waiting;
-  closing_deadline_ = clock_.now() + task_grace;
+  finished_at_ = clock_.now();
 }
 
 // Scratch stays, so that the next launch can use the finished maps.
@@ -192,15 +209,24 @@ void Worker::lose_master() {
   handle(finish);
 }
 
+// What is left behind, a later job collects.
+bool Worker::may_wait_for_scratch(double now) {
+  const double waited = now - finished_at_;
+  if (scratch_hung_ || waited > busy_disk_timeouts * options_.worker_timeout) return false;
+  return waited < 1 || scratch_.silent_seconds(now) < options_.worker_timeout;
+}
+
 void Worker::wind_up(double now) {
   if (closing_ == Closing::waiting &&
-      (now > closing_deadline_ || !runner_ || runner_->idle() || runner_->crashed())) {
+      (now > finished_at_ + task_grace || !runner_ || runner_->idle() || runner_->crashed())) {
     closing_ = Closing::cleaning;
-    const auto leave = [this] {
-      send(message::Bye{exchange_.left_in_flight()});
-      closing_ = Closing::leaving;
-    };
-    finish_.keep_scratch ? leave() : on_file_thread([this] { remove_scratch(); }, leave);
+    if (setting_ && !finish_.keep_scratch) scratch_.remove(setting_->space.scratch);
+  }
+  if (closing_ == Closing::cleaning) {
+    const bool working = scratch_.busy() || (!files_.idle() && !finish_.keep_scratch);
+    if (working && may_wait_for_scratch(now)) return;
+    send(message::Bye{exchange_.left_in_flight()});
+    closing_ = Closing::leaving;
   }
   if (closing_ == Closing::leaving && release_) {
     ending_ = finish_.ending;

@@ -37,8 +37,7 @@ class Worker {
 
  private:
   void send(const ToMaster& message) { link_->send(0, pack(message)); }
-  void on_file_thread(
-      Work work, Work then = [] {});
+  void greet(const ScratchRoot& root);
 
   void handle(const message::Ping& /*ping*/) {}
   void handle(LaunchPlan& plan);
@@ -57,7 +56,9 @@ class Worker {
 
   void on_wave_done(message::WaveDone done);
   void beat(double now);
+  void watch_scratch(double now);
   void lose_master();
+  bool may_wait_for_scratch(double now);
   void wind_up(double now);
 
   JobSpec job_;
@@ -70,7 +71,10 @@ class Worker {
   double last_beat_ = 0;
   StopRequest stop_told_ = StopRequest::no;
 
-  ScratchRoot scratch_;
+  std::optional<message::Hello> hello_;  // until it is sent
+  Scratch scratch_;
+  bool scratch_hung_ = false;
+  double task_moved_at_ = 0;
   std::unique_ptr<TaskSetting> setting_;
   std::shared_ptr<PagePool> pages_;
   std::map<TaskId, std::shared_ptr<const StoredOutput>> held_;
@@ -81,7 +85,7 @@ class Worker {
 
   enum class Closing { no, waiting, cleaning, leaving };
   Closing closing_ = Closing::no;
-  double closing_deadline_ = 0;
+  double finished_at_ = 0;
   message::Finish finish_;
   std::optional<message::Release> release_;
   std::optional<Ending> ending_;

@@ -13,9 +13,15 @@ bool means_full(const IoError& error) { return error.code() == ENOSPC || error.c
 
 }  // namespace
 
+void SpillSpace::make_scratch() const {
+  if (!make_private_directory(scratch) || label.empty()) return;
+  File::create(join(scratch, label_name), 0600).write(label);
+}
+
 SpillFile::SpillFile(const SpillSpace& space, std::string name)
     : space_(space), name_(std::move(name)) {
   try {
+    space.make_scratch();
     create_in(space.scratch);
   } catch (const IoError& error) {
     if (!means_full(error)) throw;
@@ -30,7 +36,6 @@ SpillFile::~SpillFile() {
 }
 
 void SpillFile::create_in(const std::string& directory) {
-  make_private_directory(directory);
   file_ = File::create(join(directory, name_), 0600);
   path_ = file_->path();
 }
@@ -56,6 +61,7 @@ void SpillFile::move_to_overflow() {
   try_remove(old_path);
   release_quota();
   overflowed_ = true;
+  make_private_directory(space_.overflow);
   create_in(space_.overflow);
   std::string piece;
   for (std::uint64_t offset = 0; offset < size_; offset += piece.size()) {

@@ -14,7 +14,12 @@ namespace mr::detail {
 // A worker's two private directories for spills. Each is made when first needed, and again if it
 // was wiped. Any thread may use it.
 struct SpillSpace {
+  static constexpr const char* label_name = "owner";
+
+  void make_scratch() const;
+
   std::string scratch;
+  std::string label;     // what a file in it tells later jobs, which remove it once it is abandoned
   std::string overflow;  // for what does not fit on scratch
   std::uint64_t scratch_quota = UINT64_MAX / 2;
   Shared<std::atomic<std::uint64_t>> scratch_used;

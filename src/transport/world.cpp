@@ -32,6 +32,18 @@ void sleep_until_done(MPI_Request& request) {
   }
 }
 
+std::vector<std::string> receive_joined(const std::vector<int>& sizes, const auto& receive) {
+  std::vector<int> starts(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
+  std::string joined(static_cast<std::size_t>(starts.back()), '\0');
+  receive(joined.data(), starts.data());
+  std::vector<std::string> all;
+  all.reserve(sizes.size());
+  for (std::size_t rank = 0; rank < sizes.size(); ++rank)
+    all.push_back(joined.substr(starts[rank], sizes[rank]));
+  return all;
+}
+
 }  // namespace
 
 bool started_by_launcher() {
@@ -75,17 +87,24 @@ std::vector<std::string> World::gather_all(const std::string& bytes) const {
   if (size_ == 1) return {bytes};
   const int size = static_cast<int>(bytes.size());
   std::vector<int> sizes(static_cast<std::size_t>(size_));
-  std::vector<int> starts(sizes.size());
   check(MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, all_), "MPI_Allgather");
-  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
-  std::string joined(static_cast<std::size_t>(starts.back()) + sizes.back(), '\0');
-  check(MPI_Allgatherv(bytes.data(), size, MPI_BYTE, joined.data(), sizes.data(), starts.data(),
-                       MPI_BYTE, all_),
+  return receive_joined(sizes, [&](char* joined, const int* starts) {
+    check(
+        MPI_Allgatherv(bytes.data(), size, MPI_BYTE, joined, sizes.data(), starts, MPI_BYTE, all_),
         "MPI_Allgatherv");
-  std::vector<std::string> all;
-  for (std::size_t rank = 0; rank < sizes.size(); ++rank)
-    all.push_back(joined.substr(starts[rank], sizes[rank]));
-  return all;
+  });
+}
+
+std::vector<std::string> World::gather(const std::string& bytes) const {
+  if (size_ == 1) return {bytes};
+  const int size = static_cast<int>(bytes.size());
+  std::vector<int> sizes(rank_ == 0 ? static_cast<std::size_t>(size_) : 0);
+  check(MPI_Gather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, 0, all_), "MPI_Gather");
+  return receive_joined(sizes, [&](char* joined, const int* starts) {
+    check(
+        MPI_Gatherv(bytes.data(), size, MPI_BYTE, joined, sizes.data(), starts, MPI_BYTE, 0, all_),
+        "MPI_Gatherv");
+  });
 }
 
 std::string World::broadcast(std::string bytes) const {

@@ -37,6 +37,8 @@ class World {
   MPI_Comm everyone() const { return all_; }
   // Collective: every rank's bytes.
   std::vector<std::string> gather_all(const std::string& bytes) const;
+  // The same, for rank 0 alone; the others get nothing.
+  std::vector<std::string> gather(const std::string& bytes) const;
   // Collective: rank 0's bytes. It sleeps while it waits.
   std::string broadcast(std::string bytes) const;
   // Collective, so not for when a rank is lost, nor for a destructor.
