@@ -42,6 +42,8 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 mr_layer(base src/base LIBRARIES fmt::fmt PkgConfig::xxhash Threads::Threads)
+set_source_files_properties(src/base/running_checksum.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_DEFINITIONS MR_XXHASH_DISPATCH=$<BOOL:${MR_XXHASH_DISPATCH}>)
 mr_layer(format src/format USES base
          LIBRARIES ZLIB::ZLIB ${codec_libraries} LibArchive::LibArchive simdjson::simdjson)
 target_compile_definitions(mr_format PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)

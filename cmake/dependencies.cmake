@@ -11,6 +11,8 @@ find_package(ZLIB REQUIRED)
 find_package(LibArchive 3.3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+include(CheckLibraryExists)
+check_library_exists(${xxhash_LINK_LIBRARIES} XXH3_64bits_update_dispatch "" MR_XXHASH_DISPATCH)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy-contrib>=1.0 libhwy)
 
 if(MR_CODECS)

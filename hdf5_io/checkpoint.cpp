@@ -39,6 +39,10 @@ class Layout {
     value("reduces", job.reduces);
     column<h5::Blob>("boundaries/key", job.boundaries, &Boundary::key);
     column("boundaries/position", job.boundaries, &Boundary::position);
+    if (version_ < 2) return;
+    value("split_size", job.split_size);
+    value("workers", job.workers);
+    digests(job.digests);
   }
 
   void visit(JobState& state) {
@@ -60,6 +64,7 @@ class Layout {
     column("counters/name", state.counters, &Counter::name);
     column("counters/value", state.counters, &Counter::value);
     settings("settings", state.settings);
+    if (version_ >= 2) digests(state.digests);
   }
 
  private:
@@ -115,6 +120,13 @@ class Layout {
     column(group + "/selector", rows, &InputFile::selector);
     column(group + "/input", rows, &InputFile::input);
     column(group + "/length", rows, &InputFile::length);
+    if (version_ >= 2) column(group + "/changed_ns", rows, &InputFile::changed_ns);
+  }
+
+  void digests(InputDigests& read) {
+    column("read/checksum", read.maps, &MapDigest::checksum);
+    column("read/overrun", read.maps, &MapDigest::overrun);
+    list("read/whole_files", read.files);
   }
 
   void copies(const std::string& group, std::vector<OutputCopy>& rows) {

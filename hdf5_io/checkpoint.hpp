@@ -9,6 +9,7 @@
 #include "base/boundary.hpp"
 #include "base/wire.hpp"
 #include "format/input.hpp"
+#include "format/input_digest.hpp"
 #include "format/splits.hpp"
 #include "hdf5_io/seal.hpp"
 
@@ -42,6 +43,10 @@ struct JobRecord {
   std::uint32_t maps = 0;
   std::uint32_t reduces = 0;
   std::vector<Boundary> boundaries;
+  // Of a pipeline's first launch, since they decide the parts of a stage that has no reduce.
+  std::uint64_t split_size = 0;
+  std::uint32_t workers = 0;
+  InputDigests digests;  // only in the record that a finished stage leaves
 };
 
 // A directory of map outputs on one node, or with no node a pack. Inside OUT its path is relative.
@@ -96,6 +101,7 @@ struct JobState {
   std::vector<BadRecord> skipped;
   std::vector<Counter> counters;
   std::vector<Setting> settings;  // the options that `resume` carries over
+  InputDigests digests;
 };
 
 std::string encode_checkpoint(const JobRecord& job);

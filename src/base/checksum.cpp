@@ -10,10 +10,9 @@ std::uint64_t checksum(std::string_view bytes) {
 }
 
 std::uint64_t checksum_joined(std::initializer_list<std::string_view> pieces) {
-  XXH3_state_t state{};
-  XXH3_64bits_reset(&state);
-  for (const auto piece : pieces) XXH3_64bits_update(&state, piece.data(), piece.size());
-  return XXH3_64bits_digest(&state);
+  RunningChecksum sum;
+  for (const auto piece : pieces) sum.add(piece);
+  return sum.value();
 }
 
 }  // namespace mr::detail

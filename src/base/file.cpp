@@ -18,6 +18,8 @@
 namespace mr::detail {
 namespace {
 
+thread_local ReadObserver* read_observer = nullptr;
+
 std::int64_t nanoseconds(const statx_timestamp& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
@@ -100,9 +102,8 @@ FileStatus File::status() const {
 }
 
 std::size_t File::read_at(std::uint64_t offset, char* to, std::size_t size) const {
-  if (stored_) return stored_->read_at(offset, to, size);
-  std::size_t done = 0;
-  while (done < size) {
+  std::size_t done = stored_ ? stored_->read_at(offset, to, size) : 0;
+  while (!stored_ && done < size) {
     const ssize_t got = uninterrupted([&] {
       return pread(descriptor_, to + done, size - done, static_cast<off_t>(offset + done));
     });
@@ -110,6 +111,7 @@ std::size_t File::read_at(std::uint64_t offset, char* to, std::size_t size) cons
     if (got == 0) break;
     done += static_cast<std::size_t>(got);
   }
+  if (read_observer != nullptr) read_observer->on_read(path_, offset, {to, done});
   return done;
 }
 
@@ -149,6 +151,8 @@ void File::sync() {
 void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail("write", path_);
 }
+
+void observe_reads(ReadObserver* observer) { read_observer = observer; }
 
 std::string join(std::string_view directory, std::string_view name) {
   std::string path(directory);

@@ -77,6 +77,14 @@ class File {
   std::shared_ptr<StoredFile> stored_;
 };
 
+class ReadObserver {
+ public:
+  virtual ~ReadObserver() = default;
+  virtual void on_read(const std::string& path, std::uint64_t offset, std::string_view bytes) = 0;
+};
+// It is shown all that the calling thread reads from a File. Null for none.
+void observe_reads(ReadObserver* observer);
+
 std::string join(std::string_view directory, std::string_view name);
 std::string parent_of(const std::string& path);
 

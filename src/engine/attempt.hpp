@@ -42,7 +42,8 @@ struct TaskResult {
   std::optional<std::uint32_t> adopted;  // an index into TaskOrder::adopt
   std::string part;                      // in a job with no OUT
   ReadTally read;
-  MR_FIELDS(attempt, counters, files, output, adopted, part, read)
+  MapDigest digest{MapDigest::unknown};
+  MR_FIELDS(attempt, counters, files, output, adopted, part, read, digest)
 };
 
 struct TaskFailure {

@@ -12,6 +12,7 @@
 #include "base/machine.hpp"
 #include "base/text.hpp"
 #include "engine/settings.hpp"
+#include "format/output_names.hpp"
 
 namespace mr::detail {
 namespace {
@@ -151,7 +152,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
 void follow_stage_files(JobRecord& stored, const JobRecord& wanted) {
   const auto follow = [](std::vector<InputFile>& was, const std::vector<InputFile>& is) {
     for (std::size_t i = 0; i < std::min(was.size(), is.size()); ++i) {
-      const std::size_t tail = is[i].path.rfind("/_checkpoint/stages-");
+      const std::size_t tail = is[i].path.rfind(stages_infix);
       if (tail == std::string::npos || !was[i].path.ends_with(is[i].path.substr(tail))) continue;
       was[i].path = is[i].path;
       was[i].modified_ns = is[i].modified_ns;
@@ -173,16 +174,6 @@ void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Op
         fmt::format("the program was rebuilt since the unfinished job in {} began; give "
                     "--accept-rebuilt to keep its finished tasks, or --overwrite to start again",
                     quote(options.output)));
-  }
-}
-
-void require_unchanged_inputs(const JobRecord& job) {
-  for (const auto* files : {&job.inputs, &job.side_data}) {
-    for (const InputFile& file : *files) {
-      if (file.path.empty()) continue;
-      const auto status = find_status(file.path);
-      if (!status || !file.matches(*status)) fail_changed_input(file.path);
-    }
   }
 }
 

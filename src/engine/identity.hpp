@@ -19,7 +19,4 @@ void follow_stage_files(JobRecord& stored, const JobRecord& wanted);
 // Refuses, naming the first thing that differs.
 void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Options& options);
 
-// Throws Fatal if an input or side data is not as it was when the job began.
-void require_unchanged_inputs(const JobRecord& job);
-
 }  // namespace mr::detail

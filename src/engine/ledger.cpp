@@ -30,13 +30,18 @@ Ledger::Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_fi
       lacking_files_(std::move(lacking_files)),
       places_(std::move(state.places)),
       on_scratch_(job.reduces == 0 ? 0 : job.maps),
-      saved_(on_scratch_.size()) {
+      saved_(on_scratch_.size()),
+      digests_(std::move(state.digests.maps)) {
   std::uint64_t start = 0;
   for (const InputFile& input : job.inputs) {
     file_starts_.push_back(std::exchange(start, start + input.extent()));
   }
   finished_.resize(job.maps + job.reduces);
+  digests_.resize(job.maps);
   for (TaskId task = 0; task < finished_.size(); ++task) {
+    // Format 1 has no checksums of the input.
+    if (task < job.maps && finished_[task] != 0)
+      digests_[task].checksum = std::max(digests_[task].checksum, MapDigest::unknown);
     if (finished_[task] == counted_only) lacking_files_.insert(task);
   }
   for (std::uint32_t id = 0; id < places_.size(); ++id) {
@@ -96,9 +101,20 @@ void Ledger::accept(TaskId task, const std::string& node, const TaskResult& resu
     if (*result.adopted != 0) set_copies(task, {}, saved_[task]);
     return;
   }
+  if (task < job_.maps) accept_digest(task, result.digest);
   // A map that is run again for its lost output has been counted, and has its side files.
   if (finished_[task] == 0 || lacking_files_.contains(task)) accept_first(task, result);
   if (task < on_scratch_.size()) set_copies(task, to_copy(task, node, result.output), {});
+}
+
+void Ledger::accept_digest(TaskId map, MapDigest digest) {
+  MapDigest& first = digests_[map];
+  if (first.checksum == MapDigest::unfinished) first = digest;
+  const bool comparable = first.overrun == digest.overrun &&
+                          std::min(first.checksum, digest.checksum) > MapDigest::unknown;
+  if (comparable && first.checksum != digest.checksum)
+    fail_changed_input(
+        job_.inputs[std::ranges::lower_bound(job_.pieces, map, {}, &Piece::task)->file].path);
 }
 
 void Ledger::accept_first(TaskId task, const TaskResult& result) {
@@ -199,7 +215,7 @@ void Ledger::saved(TaskId map, const Location& copy) {
 
 Ledger::Snapshot Ledger::take_snapshot() {
   changed_ = false;
-  JobState state{.job = job_.id, .finished = finished_, .places = places_};
+  JobState state{.job = job_.id, .finished = finished_, .places = places_, .digests = {digests_}};
   for (const TaskId task : lacking_files_) {
     if (state.finished[task] != 0) state.finished[task] = counted_only;
   }

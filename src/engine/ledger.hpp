@@ -23,7 +23,7 @@ class Ledger {
   TaskOrder order(const Assignment& assignment, bool adoption) const;
   bool has_skips(TaskId task) const { return skips_.contains(task); }
 
-  // Throws Fatal if the result clashes with another task's.
+  // Throws Fatal if the result clashes with another task's, or comes from a changed input.
   void accept(TaskId task, const std::string& node, const TaskResult& result);
   void forget_output(TaskId map);
 
@@ -52,6 +52,7 @@ class Ledger {
   void describe(JobReport& report) const;
 
  private:
+  void accept_digest(TaskId map, MapDigest digest);
   void accept_first(TaskId task, const TaskResult& result);
   OutputCopy to_copy(TaskId map, const std::string& node, const Location& location);
   Location to_location(const OutputCopy& copy) const;
@@ -67,6 +68,7 @@ class Ledger {
   std::map<std::pair<std::string, std::string>, std::uint32_t> place_ids_;
   std::vector<OutputCopy> on_scratch_;  // by task
   std::vector<OutputCopy> saved_;
+  std::vector<MapDigest> digests_;
   std::uint64_t unsaved_bytes_ = 0;
 
   Counters counters_;

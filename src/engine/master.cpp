@@ -153,7 +153,8 @@ void Master::gather() {
 
   enter(Phase::prepare);
   shape_ = {fmt::format("{:016x}", random_number()), roster_.count(Roster::State::present),
-            options_.memory != 0 ? options_.memory : roster_.default_memory()};
+            options_.memory != 0 ? options_.memory : roster_.default_memory(),
+            context_.first_workers != 0 ? context_.first_workers : roster_.size()};
   const auto prepare = [this] {
     try {
       prepared_ = prepare_job(job_, options_, shape_, output_);
@@ -185,6 +186,7 @@ void Master::begin_tasks() {
   if (!prepared_.resumed) {
     roster_.send(roster_.scratch_keepers(), message::Sweep{prepared_.earlier_scratch});
   }
+  file_digester_.emplace(job_, job, std::move(prepared_.state.digests.files));
   ledger_ = std::make_unique<Ledger>(job, std::move(prepared_.state), prepared_.lacking_files,
                                      output_.path());
   foreman_ =
@@ -246,6 +248,7 @@ void Master::checkpoint() {
 void Master::write_snapshot(Ledger::Snapshot& snapshot) {
   Options carried = options_;
   snapshot.state.settings = read_settings(carried_options(carried));
+  snapshot.state.digests.files = file_digester_->digests();
   const double started = steady_seconds();
   store_state(output_, snapshot.state);
   prepared_.checkpoint_seconds += steady_seconds() - started;

@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "engine/foreman.hpp"
+#include "engine/input_check.hpp"
 #include "engine/prepare.hpp"
 #include "engine/run_context.hpp"
 
@@ -67,6 +68,7 @@ class Master {
   LaunchShape shape_;
   OutputDirectory output_;
   Prepared prepared_;
+  std::optional<FileDigester> file_digester_;
   std::unique_ptr<Ledger> ledger_;
   std::unique_ptr<Foreman> foreman_;
   bool writing_ = false;

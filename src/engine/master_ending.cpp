@@ -5,8 +5,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "engine/identity.hpp"
 #include "engine/master.hpp"
+#include "engine/stage_store.hpp"
 #include "format/output_names.hpp"
 
 namespace mr::detail {
@@ -86,7 +86,9 @@ bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report
     report.seconds["checkpoints"] = prepared_.checkpoint_seconds;
     for (const char* sum : {"finish", "total"}) report.seconds[sum] += elapsed() - noted_;
     if (report.status == Status::done) {
-      require_unchanged_inputs(prepared_.job);
+      require_unchanged_inputs(prepared_.job, snapshot.state.digests);
+      if (!context_.pipeline.empty())
+        record_stage_reads(output_, prepared_.job, snapshot.state.digests);
       join_parts(report);
       if (context_.pipeline.empty()) context_.monitor.close(report);
       output_.commit(to_json(report));

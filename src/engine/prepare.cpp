@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "engine/checkpoint_store.hpp"
 #include "engine/identity.hpp"
+#include "engine/input_check.hpp"
 #include "engine/sampler.hpp"
 #include "format/record_reader.hpp"
 
@@ -48,7 +49,9 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   StoredNodes stored;
   record.pieces = make_splits(
       record.inputs,
-      options.split_size != 0 ? options.split_size : default_split_size(bytes, shape.workers),
+      options.split_size != 0
+          ? options.split_size
+          : default_split_size(bytes, job.make_reducer ? shape.workers : shape.first_workers),
       {[&](const InputFile& file) { return job.inputs[file.input].traits; },
        [&](const InputFile& file) { return readers.of(file).can_split(file); },
        store ? store->chunk_size() : 0,
@@ -90,9 +93,16 @@ void discard_unused_spills(const JobState& state, OutputDirectory& output) {
   }
 }
 
-void take_up(Prepared& prepared, const Options& options, OutputDirectory& output) {
+void take_up(Prepared& prepared, const JobRecord& wanted, const Options& options,
+             OutputDirectory& output) {
   JobState& state = prepared.state;
   state = load_state(output.checkpoint(), prepared.job.id, prepared.notices).value_or(JobState{});
+  const bool touched = require_same_bytes(prepared.job, state.digests, wanted, output.given());
+  // With no map finished nothing was compared, and these may be of other bytes.
+  if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
+    state.digests.files.clear();
+  if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
+    store_job(output, prepared.job);
   prepared.earlier_scratch = scratch_roots(state);
   prepared.lacking_files = output.recover(state.files);
   if (state.skipped.size() > options.skip_bad_records) {
@@ -157,10 +167,7 @@ Prepared prepare_job(const JobSpec& job, const Options& options, const LaunchSha
   if (stored) {
     prepared.job = std::move(*stored);
     prepared.homes = find_homes(job, prepared.job);
-    take_up(prepared, options, output);
-    if (std::exchange(prepared.job.program, wanted.program) != wanted.program) {
-      store_job(output, prepared.job);
-    }
+    take_up(prepared, wanted, options, output);
     return prepared;
   }
   if (wanted.maps == 0) plan_tasks(wanted, job, options, shape);

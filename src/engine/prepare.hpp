@@ -25,6 +25,9 @@ struct LaunchShape {
   std::string token;
   std::size_t workers = 1;
   std::uint64_t memory = 0;
+  // Those launched, or in a pipeline's first launch: no fault may change the parts of a map-only
+  // job.
+  std::size_t first_workers = 1;
 };
 
 // Refuses inputs that the job could not read, and changes nothing.

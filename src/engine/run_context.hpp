@@ -27,6 +27,7 @@ struct RunContext {
       stage_directory;  // the running stage's own, which is its OUT unless that is in the store
   chunks::Switchboard* store = nullptr;  // the main thread must keep polling it
   bool more_stages = false;
+  std::uint32_t first_workers = 0;  // of the pipeline's first launch
 
   bool intact = true;         // collective calls are still safe
   bool threads_left = false;  // user code is stuck or has crashed in this process

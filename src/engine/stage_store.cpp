@@ -9,6 +9,7 @@
 #include "base/volume.hpp"
 #include "engine/checkpoint_store.hpp"
 #include "engine/identity.hpp"
+#include "engine/input_check.hpp"
 #include "engine/messages.hpp"
 #include "engine/prepare.hpp"
 #include "engine/settings.hpp"
@@ -31,12 +32,35 @@ std::string read_sealed(const std::string& path) {
   return bytes;
 }
 
+std::optional<JobRecord> load_record(const std::string& path) {
+  if (!exists(path)) return std::nullopt;
+  try {
+    JobRecord record;
+    decode_checkpoint(read_file(path), record);
+    return record;
+  } catch (const DamagedCheckpoint&) {
+    refuse(quote(path) + " is damaged; give --overwrite to start again");
+  }
+}
+
 }  // namespace
 
-StageStore::StageStore(const JobSpec& job, const Options& options, Monitor& monitor)
+void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests) {
+  if (std::ranges::none_of(job.inputs, &InputFile::changed_ns) &&
+      std::ranges::none_of(job.side_data, &InputFile::changed_ns)) {
+    return;
+  }
+  job.digests = std::move(digests);
+  stage.put(stage.path() + ".read", encode_checkpoint(job));
+}
+
+StageStore::StageStore(const JobSpec& job, const Options& options, std::uint32_t workers,
+                       Monitor& monitor)
     : output_(options.output, home_of(options.output, options.store)), monitor_(monitor) {
   record_ = describe_job(job, options, names_skipped_);
   record_.reduces = options.reducers;
+  record_.split_size = options.split_size;
+  record_.workers = workers;
   std::vector<std::string> notices;
   find_resumable(output_, record_, options, notices);
   output_.claim(fmt::format("{:016x}", random_number()), quiet_lease_seconds(options));
@@ -49,11 +73,16 @@ StageStore::StageStore(const JobSpec& job, const Options& options, Monitor& moni
     }
     record_.id = stored->id;
     record_.reduces = stored->reduces;
+    if (stored->workers != 0) {
+      record_.split_size = stored->split_size;
+      record_.workers = stored->workers;
+    }
     output_.recover({});
   } else {
     output_.clear();
   }
-  if (!stored || stored->program != record_.program) store_job(output_, record_);
+  if (!stored || stored->program != record_.program || stored->workers == 0)
+    store_job(output_, record_);
   choose_places(options);
   Options before;
   if (const auto state = load_state(output_.checkpoint(), record_.id, notices))
@@ -115,7 +144,8 @@ std::size_t StageStore::forget_lost_stages(bool all) {
   }
   output_.put(path_of(0, ".lost"), "");
   for (std::size_t stage = first; stage <= begun; ++stage) {
-    for (const char* suffix : {".parts", ".report"}) output_.discard(path_of(stage, suffix));
+    for (const char* suffix : {".parts", ".read", ".report"})
+      output_.discard(path_of(stage, suffix));
     remove(stage);
   }
   output_.discard(path_of(0, ".lost"));
@@ -140,6 +170,19 @@ std::string StageStore::path_of(std::size_t stage, const char* suffix) const {
   return places_.home_of(stage) + suffix;
 }
 
+void StageStore::require_same_reads(std::size_t stage) {
+  auto read = load_record(path_of(stage, ".read"));
+  if (!read) return;
+  JobRecord now = *read;
+  for (auto* files : {&now.inputs, &now.side_data}) {
+    for (InputFile& file : *files) {
+      if (file.changed_ns != 0) file.changed_ns = status_of(file.path).changed_ns;
+    }
+  }
+  if (require_same_bytes(*read, read->digests, now, output_.given()))
+    output_.put(path_of(stage, ".read"), encode_checkpoint(*read));
+}
+
 std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& job,
                                              Options options) {
   if (output_.taken_over())
@@ -149,15 +192,10 @@ std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& j
   options.output = output_.given();
   std::uint64_t unused = 0;
   const JobRecord wanted = describe_job(job, options, unused, places_.earlier);
-  if (exists(path_of(stage, ".h5"))) {
-    try {
-      JobRecord stored;
-      decode_checkpoint(read_file(path_of(stage, ".h5")), stored);
-      stored.program = wanted.program;
-      require_same_job(stored, wanted, options);
-    } catch (const DamagedCheckpoint&) {
-      refuse(quote(path_of(stage, ".h5")) + " is damaged; give --overwrite to start again");
-    }
+  if (auto stored = load_record(path_of(stage, ".h5"))) {
+    stored->program = wanted.program;
+    require_same_job(*stored, wanted, options);
+    require_same_reads(stage);
   } else {
     output_.put(path_of(stage, ".h5"), encode_checkpoint(wanted));
   }
@@ -197,7 +235,11 @@ std::string StageStore::parts(std::size_t stage) {
 }
 
 void StageStore::commit(std::size_t stage, JobReport& report) {
-  require_unchanged_inputs(record_);
+  require_unchanged_inputs(record_, {});
+  for (std::size_t earlier = 1; earlier < stage; ++earlier) {
+    if (const auto read = load_record(path_of(earlier, ".read")))
+      require_unchanged_inputs(*read, read->digests);
+  }
   report.names_skipped = names_skipped_;
   output_.move_in(places_.files_of(stage, true), report.files);
   monitor_.close(report);

@@ -12,16 +12,23 @@
 
 namespace mr::detail {
 
+// Leaves, beside a stage that has finished, the checksums of what it read from outside the
+// pipeline.
+void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests);
+
 // Rank 0's files of a pipeline. Each stage is a job with its own output directory, inside OUT's
 // checkpoint; beside it are its identity, and once it is done its report.
 class StageStore {
  public:
   // Claims OUT, and takes up the pipeline that is there or records a new one.
-  StageStore(const JobSpec& job, const Options& options, Monitor& monitor);
+  StageStore(const JobSpec& job, const Options& options, std::uint32_t workers, Monitor& monitor);
 
   const std::string& output() const { return output_.path(); }
   const StagePlaces& places() const { return places_; }
   std::uint32_t default_reducers() const;
+  // These two are the first launch's.
+  std::uint64_t split_size() const { return record_.split_size; }
+  std::uint32_t workers() const { return record_.workers; }
   std::vector<std::string> input_paths() const;
 
   // The stage's report, if it has finished. Refuses if it is not the stage that it was.
@@ -39,6 +46,8 @@ class StageStore {
   bool has_its_files(std::size_t stage) const;
   // Makes those run again whose files have gone from the store. Returns the first, or 0.
   std::size_t forget_lost_stages(bool all);
+
+  void require_same_reads(std::size_t stage);
   std::string path_of(std::size_t stage, const char* suffix = "") const;
 
   OutputDirectory output_;

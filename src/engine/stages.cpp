@@ -75,7 +75,9 @@ class Stages final : public Pipeline {
         const std::string problem = settle(first, options, true);
         if (!problem.empty()) refuse(problem);
         try_inputs(first, options);
-        store_ = std::make_unique<StageStore>(job_, options_, context_.monitor);
+        const auto workers = static_cast<std::uint32_t>(std::max(context_.world.size() - 1, 1));
+        store_ = std::make_unique<StageStore>(job_, options_, workers, context_.monitor);
+        context_.first_workers = store_->workers();
       } catch (const Error&) {
         throw;
       } catch (...) {
@@ -93,6 +95,7 @@ class Stages final : public Pipeline {
     options.overwrite = false;
     options.accept_rebuilt = true;  // the pipeline's own checkpoint has settled that
     options.reducers = reducers_;
+    if (store_) options.split_size = store_->split_size();  // only rank 0 makes splits
     options.files_from.clear();
     options.inputs.clear();
     if (!last) options.compress.clear();

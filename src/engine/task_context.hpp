@@ -42,6 +42,7 @@ class TaskContext final : public TaskHost {
   ByteSink* text() override { return text_; }
   PairSink* pairs() override { return pairs_; }
 
+  void set_digest(MapDigest digest) { result_.digest = digest; }
   void set_piece(const MapPiece& piece);
   void set_member(const Member& member);
   void set_sinks(ByteSink* text, PairSink* pairs);

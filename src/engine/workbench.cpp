@@ -106,8 +106,14 @@ void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::ui
   context.count(counter::input_records, count);
 }
 
-void Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper) {
+MapDigest Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper) {
+  const bool digested = input_of(setting_.job, order).traits.opens_file &&
+                        std::ranges::any_of(order.pieces, [](const MapPiece& piece) {
+                          return piece.input.changed_ns != 0;
+                        });
+  MapDigester digester;
   for (const MapPiece& piece : order.pieces) {
+    if (digested) digester.begin_piece(piece.input, piece.piece);
     context.set_piece(piece);
     context.count(counter::input_bytes, piece.piece.size);
     // Equal keys on either side of a boundary's position go to different partitions.
@@ -121,7 +127,9 @@ void Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Mapper&
       map_range(order, piece, begin, cut, context, mapper);
       begin = cut;
     } while (begin < end);
+    if (digested) digester.end_piece();
   }
+  return digested ? digester.digest() : MapDigest{MapDigest::unknown};
 }
 
 void Workbench::map_items(TaskContext& context, Mapper& mapper) const {
@@ -144,7 +152,7 @@ TaskResult Workbench::map(const TaskOrder& order, Probe& probe) {
   const auto& make_mapper = input_of(job, order).make_mapper;
   const auto body = [&](Mapper& mapper) {
     setting_.memory_input != nullptr ? map_items(context, mapper)
-                                     : map_pieces(order, context, mapper);
+                                     : context.set_digest(map_pieces(order, context, mapper));
   };
 
   if (plan.reduces == 0) {

@@ -38,7 +38,7 @@ class Workbench {
   TaskResult reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe);
 
  private:
-  void map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper);
+  MapDigest map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper);
   void map_items(TaskContext& context, Mapper& mapper) const;
   void map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
                  std::uint64_t end, TaskContext& context, Mapper& mapper);

@@ -134,6 +134,7 @@ class Lister {
     const bool readable = status.owner == user_ && status.owner_may_read;
     if (!readable && access(path.c_str(), R_OK) != 0) throw IoError("read", path, errno);
     listing_.files.push_back({path, status.size, status.modified_ns, selector_});
+    if (!is_stage_file(path)) listing_.files.back().changed_ns = status.changed_ns;
     identities_.push_back(status.identity);
   }
 
@@ -212,6 +213,17 @@ std::vector<std::string> read_path_list(const std::string& path) {
     at = end + 1;
   }
   return paths;
+}
+
+File open_input(const InputFile& input) {
+  try {
+    const FileStatus expected = input.expected();
+    return File::open(input.path, &expected);
+  } catch (const IoError& error) {
+    if (error.code() != ENOENT) throw;
+    throw Fatal(error.what() + std::string("; inputs must stay in place, and every node must "
+                                           "see them at the same path"));
+  }
 }
 
 void fail_changed_input(const std::string& path) {

@@ -13,10 +13,11 @@ struct InputFile {
   std::string path;  // as the user named it
   std::uint64_t size = 0;
   std::int64_t modified_ns = 0;
-  std::string selector;      // as in path:/selector
-  std::uint32_t input = 0;   // which of the job's inputs it belongs to
-  std::uint64_t length = 0;  // what its reader measured, if anything
-  bool raw = false;          // its bytes are taken as they are
+  std::string selector;         // as in path:/selector
+  std::uint32_t input = 0;      // which of the job's inputs it belongs to
+  std::uint64_t length = 0;     // what its reader measured, if anything
+  bool raw = false;             // its bytes are taken as they are
+  std::int64_t changed_ns = 0;  // its status-change time; 0 if that is not watched
 
   // What splits divide.
   std::uint64_t extent() const { return length != 0 ? length : size; }
@@ -29,7 +30,7 @@ struct InputFile {
            selector == other.selector && input == other.input && raw == other.raw;
   }
 
-  MR_FIELDS(path, size, modified_ns, selector, input, length, raw)
+  MR_FIELDS(path, size, modified_ns, selector, input, length, raw, changed_ns)
 };
 
 struct InputListing {
@@ -47,6 +48,9 @@ std::vector<InputFile> list_all_files(const std::string& path);
 
 // The paths in a file, one on each line, or ended by NULs.
 std::vector<std::string> read_path_list(const std::string& path);
+
+// Throws Fatal if it has gone.
+File open_input(const InputFile& input);
 
 [[noreturn]] void fail_changed_input(const std::string& path);
 

@@ -8,20 +8,6 @@
 #include "base/text.hpp"
 
 namespace mr::detail {
-namespace {
-
-File open_input(const InputFile& input) {
-  try {
-    const FileStatus expected = input.expected();
-    return File::open(input.path, &expected);
-  } catch (const IoError& error) {
-    if (error.code() != ENOENT) throw;
-    throw Fatal(error.what() + std::string("; inputs must stay in place, and every node must "
-                                           "see them at the same path"));
-  }
-}
-
-}  // namespace
 
 InputStream::InputStream(InputFile input, bool text, const Budget& budget)
     : input_(std::move(input)),

@@ -34,4 +34,10 @@ inline std::string part_name(std::size_t index, std::size_t parts) {
   return fmt::format("part-{:0{}}", index, digits < 5 ? 5 : digits);
 }
 
+// What the path of each file of a pipeline's stage holds.
+inline constexpr std::string_view stages_infix = "/_checkpoint/stages-";
+inline bool is_stage_file(std::string_view path) {
+  return path.find(stages_infix) != std::string_view::npos;
+}
+
 }  // namespace mr::detail

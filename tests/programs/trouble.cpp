@@ -47,6 +47,7 @@ struct Phase {
     const std::string task = std::to_string(out.task_index());
     if (side_files) out.write_side_file("side-" + name + task, "begun\n");
     event(name + ':' + task);
+    if (!setting("WORK_DIRECTORY").empty()) event("directory:" + out.work_directory());
     while (setting("STUCK") == name) pause();
   }
   void teardown(mr::Task& out) const {
@@ -102,6 +103,13 @@ mr::AnyJob choose(const mr::Options& /*options*/) {
   if (by_range) job.partition_by_range();
   if (!map_only) job.reduce(Reduce{{"reduce"}});
   if (!staged) return job;
+  if (map_only) {
+    return mr::Job<>("trouble").stages([job](mr::Pipeline& pipeline) {
+      pipeline.run(job);
+      event("between");
+      pipeline.finish(job);
+    });
+  }
   // Each stage counts the words of the output before it. The first's is also read as a result.
   return mr::Job<>("trouble").stages([job](mr::Pipeline& pipeline) mutable {
     mr::Stage last = pipeline.run(job);

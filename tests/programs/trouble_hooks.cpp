@@ -10,6 +10,7 @@
 #include <sstream>
 #include <thread>
 
+#include "base/file.hpp"
 #include "base/file_system.hpp"
 #include "base/machine.hpp"
 #include "programs/trouble.hpp"
@@ -26,7 +27,7 @@ std::string rank() {
   return "0";
 }
 
-// TROUBLE_FAULT is "<N> <once|always|kill>": what happens at the Nth call that changes a file
+// TROUBLE_FAULT is "<N> <once|always|kill|hang>": what happens at the Nth call that changes a file
 // whose path holds TROUBLE_FAULT_PATH.
 class FaultyFiles final : public mr::detail::FileSystem {
  public:
@@ -60,6 +61,7 @@ class FaultyFiles final : public mr::detail::FileSystem {
     return result;
   }
   int mkdir(const std::string& path, mode_t mode) override {
+    if (path.ends_with("/_checkpoint")) event("claim");
     return fails(path) ? -1 : FileSystem::mkdir(path, mode);
   }
 
@@ -70,6 +72,7 @@ class FaultyFiles final : public mr::detail::FileSystem {
     if (call < fault_at_ || (call > fault_at_ && kind_ == "once")) return false;
     event("fault");
     if (kind_ == "kill") raise(SIGKILL);
+    while (kind_ == "hang") pause();
     errno = EIO;
     return true;
   }
@@ -94,9 +97,16 @@ double number(const std::string& name) { return std::strtod(setting(name).c_str(
 void event(const std::string& what) {
   std::ofstream(setting("EVENTS"), std::ios::app)
       << fmt::format("{} {} {}\n", what, rank(), getpid());
-  std::string name = what.substr(0, what.find(':')) + "_sleep";
+  std::string name = what.substr(0, what.find(':'));
   std::transform(name.begin(), name.end(), name.begin(), ::toupper);
-  const double seconds = number(name) * std::max(number("SLOWNESS"), 1.0);
+  if (const int signal = static_cast<int>(number(name + "_SIGNAL"))) raise(signal);
+  // "<N> <path>": from its Nth such event on, a rank waits until that file exists.
+  if (const std::string gate = setting(name + "_GATE"); !gate.empty()) {
+    static std::atomic<int> passed{0};
+    const bool closed = ++passed >= std::stoi(gate);
+    while (closed && !mr::detail::exists(gate.substr(gate.find(' ') + 1))) usleep(2000);
+  }
+  const double seconds = number(name + "_SLEEP") * std::max(number("SLOWNESS"), 1.0);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
@@ -106,6 +116,17 @@ void install_file_faults() {
 }
 
 }  // namespace trouble
+
+extern "C" int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
+  const int result = PMPI_Init_thread(argc, argv, required, provided);
+  trouble::event("init");
+  return result;
+}
+
+extern "C" int MPI_Finalize() {
+  trouble::event("finalize");
+  return PMPI_Finalize();
+}
 
 // Tells of each round of the exchange, once it is under way.
 extern "C" int MPI_Ialltoallv(const void* sendbuf, const int sendcounts[], const int sdispls[],

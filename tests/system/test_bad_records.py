@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from launch import finished, joined
+from launch import Events, finished, joined
 from trouble_job import TroubleJob, answer, make_text
 
 OBEY = {"TROUBLE_OBEY": "1"}
@@ -75,3 +75,35 @@ def test_task_timeout_names_the_record_that_hangs(tmp_path, stage):
     log = job.run("--task-timeout", 1, "--attempts", 2, ranks=3, status=1, env=OBEY).stderr
     assert "made no progress for 1 s" in log
     assert (f"offset {offset} " if stage == "map" else "key 'reduce!hang'") in log
+
+
+@pytest.mark.parametrize("ranks, reducers, bad", [(3, 8, 1), (6, 8, 1), (6, 1, 3)])
+def test_a_bad_key_counts_once_whichever_workers_meet_it(tmp_path, ranks, reducers, bad):
+    job = TroubleJob(tmp_path)
+    job.input, job.options = tmp_path / "files", ["-R", reducers, "--split-size", 2000]
+    job.input.mkdir()
+    for index in range(12):
+        (job.input / str(index)).write_text("word " * 390 + f"reduce!throw{index % bad}\n")
+    job.run("--skip-bad-records", bad, ranks=ranks, env=OBEY | {"TROUBLE_MAP_SLEEP": "0.02"})
+    assert job.report()["counters"]["mr.skipped_records"] == len(job.report()["skipped_records"]) == bad
+    assert joined(job.out).startswith(b"word\t4680,") and joined(job.out).count(b"\n") == 1
+
+
+@pytest.mark.parametrize("how, options", [
+    ("throw", []), ("abort", ["--task-timeout", 30]), ("abort", ["--skip-bad-records", 1]),
+    ("throw", ["--skip-bad-records", 1])])
+def test_a_failed_sampling_is_not_kept(tmp_path, how, options):
+    job = TroubleJob(tmp_path, "--by-range", text=make_text().replace(b"\n", f" map!{how}\n".encode()))
+    log = job.run(*options, status=1, env=OBEY).stderr
+    assert "sampling failed: map " in log and CAUSES[how] in log and "on the record at offset " in log
+    job.run(*options)
+    job.check()
+    assert all(path.stat().st_size > 0 for path in job.out.glob("part-*"))
+
+
+def test_a_sampled_map_has_a_work_directory(tmp_path):
+    job = TroubleJob(tmp_path, "--by-range")
+    events = Events(tmp_path)
+    job.run(env={"TROUBLE_WORK_DIRECTORY": "1", "TROUBLE_EVENTS": str(events.events_file)})
+    assert "sample" in events.events("directory")[0][0] and os.listdir(job.scratch) == []
+    job.check()

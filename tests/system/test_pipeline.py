@@ -6,7 +6,7 @@ import pytest
 
 import launch
 from launch import survivor_flags
-from trouble_job import REDUCES, TroubleJob, answer
+from trouble_job import REDUCES, TroubleJob, answer, make_text
 
 PACE = {"TROUBLE_REDUCE_SLEEP": "0.3"}
 
@@ -68,3 +68,27 @@ def test_a_pipeline_of_format_1_resumes_whole(tmp_path):
     assert launch.outputs("staged") == launch.outputs("fresh")
     assert launch.report("staged")["counters"] == launch.report("fresh")["counters"]
     assert launch.report("staged")["map_tasks"]["run"] == 0
+
+
+@pytest.mark.parametrize("survivors", [False, True])
+def test_a_worker_frozen_while_the_pipeline_opens(tmp_path, survivors):
+    job = TroubleJob(tmp_path, "--stages")
+    with job.start("--worker-timeout", 1.5, ranks=4, flags=survivor_flags() if survivors else [],
+                   env={"TROUBLE_CLAIM_GATE": f"1 {tmp_path}/go"}) as running:
+        running.wait_for("claim")
+        running.send(2, signal.SIGSTOP)
+        (tmp_path / "go").touch()
+        assert running.wait() == 0
+    assert "has stopped answering" in running.log.read_text() or job.report()["workers"][1]["lost"]
+    job.check()
+
+
+@pytest.mark.parametrize("options", [["--split-size", 9000], []])
+def test_a_resumed_pipeline_has_the_parts_of_an_undisturbed_one(tmp_path, options):
+    job = TroubleJob(tmp_path, text=make_text() * 8)
+    job.options = ["--stages", "--map-only", *options]
+    launch.run("trouble", *job.arguments(out="undisturbed"), ranks=3)
+    with job.start(ranks=3, env={"TROUBLE_BETWEEN_SLEEP": "100"}) as running:
+        running.wait_for("between")
+    launch.run("trouble", "resume", job.out)
+    job.check()

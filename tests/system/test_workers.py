@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from launch import finished, is_running, survivor_flags, wait_until
+from launch import Events, finished, is_running, survivor_flags, wait_until
 from trouble_job import TroubleJob
 
 QUICK = ["--worker-timeout", 2]
@@ -90,3 +90,75 @@ def test_a_worker_with_a_broken_scratch_is_retired(tmp_path, call):
                                 "TROUBLE_FAULT_PATH": "/mrapp-", "TROUBLE_MAP_SLEEP": "0.05"}).stderr
     job.check()
     assert "rank 1 " in log and "Input/output error" in log
+
+
+@pytest.mark.parametrize("moment", ["claim", "map"])
+def test_a_master_that_wakes_after_its_workers_have_left_ends(tmp_path, moment):
+    job = TroubleJob(tmp_path)
+    with job.start("--worker-timeout", 1, ranks=3, flags=survivor_flags(),
+                   env={"TROUBLE_STUCK": "map", "TROUBLE_CLAIM_GATE": f"1 {tmp_path}/go"}) as running:
+        if moment == "map":
+            (tmp_path / "go").touch()
+        running.wait_for(moment)
+        running.send(0, signal.SIGSTOP)
+        assert running.wait_for("finalize", 2)
+        (tmp_path / "go").touch()
+        running.send(0, signal.SIGCONT)
+        running.wait_for_ranks()
+    assert "every worker was lost; run the same command again" in running.log.read_text()
+    job.run()
+    job.check()
+
+
+@pytest.mark.parametrize("moment, rank, number", [
+    ("start", 2, signal.SIGSTOP), ("init", 0, signal.SIGSTOP), ("init", 1, signal.SIGKILL)])
+def test_a_rank_lost_in_the_start_does_not_hang_the_others(tmp_path, moment, rank, number):
+    job = TroubleJob(tmp_path)
+    fault = f"TROUBLE_{moment.upper()}_SIGNAL"
+    with job.start(ranks=3, flags=survivor_flags(), env={
+            fault: str(int(number)), f"{fault}_RANK": str(rank), "MRAPP_START_TIMEOUT": "2"}) as running:
+        running.wait_for("start", 3)
+        wait_until(lambda: not any(is_running(pid) for each, pid in running.pids().items() if each != rank))
+    log = running.log.read_text()
+    assert "not all ranks started within 2 s" in log or "MPI_" in log
+
+
+def test_a_rank_that_freezes_at_the_very_end_is_woken(tmp_path):
+    job = TroubleJob(tmp_path)
+    job.run(ranks=3, env={"TROUBLE_FINALIZE_SIGNAL": str(int(signal.SIGSTOP)),
+                          "TROUBLE_FINALIZE_SIGNAL_RANK": "2"})
+    job.check()
+
+
+def hang_scratch(tmp_path, call, path="/mrapp-"):
+    events = Events(tmp_path)
+    return events, {"TROUBLE_FAULT": f"{call} hang", "TROUBLE_FAULT_RANK": "1", "TROUBLE_FAULT_PATH": path,
+                    "TROUBLE_EVENTS": str(events.events_file)}
+
+
+@pytest.mark.parametrize("call, options", [(1, []), (2, ["--no-backups"]), (8, [])],
+                         ids=["at the start", "in a task", "in a task that has a backup"])
+def test_a_worker_whose_scratch_hangs_is_passed_over(tmp_path, call, options):
+    job = TroubleJob(tmp_path)
+    events, env = hang_scratch(tmp_path, call)
+    log = job.run("--worker-timeout", 0.6, *options, ranks=3, env=env | {"TROUBLE_MAP_SLEEP": "0.02"}).stderr
+    job.check()
+    assert events.events("fault")
+    assert call == 8 or f"is given no {'more ' * (call > 1)}tasks" in log and "does not answer" in log
+
+
+def test_the_only_scratch_hangs(tmp_path):
+    job = TroubleJob(tmp_path)
+    _, env = hang_scratch(tmp_path, 1)
+    log = job.run("--worker-timeout", 1, ranks=2, env=env, status=2).stderr
+    assert f"the scratch directory '{job.scratch}' does not answer" in log and "--scratch" in log
+
+
+def test_a_default_scratch_that_hangs_gives_way_to_the_next(tmp_path):
+    job = TroubleJob(tmp_path)
+    job.scratch = ""
+    _, env = hang_scratch(tmp_path, 1, "/hung/mrapp-")
+    log = job.run("--worker-timeout", 1, ranks=2,
+                  env=env | {"SLURM_TMPDIR": str(tmp_path / "hung"), "TMPDIR": str(tmp_path)}).stderr
+    assert f"uses '{tmp_path}', since the scratch directory '{tmp_path}/hung' does not answer" in log
+    job.check()
