@@ -77,7 +77,14 @@ File::File(std::string path, int flags, mode_t mode, std::string_view action)
 
 File File::open(const std::string& path, const FileStatus* expected) {
   if (in_store(path)) return {path, volume_for(path)->open(path, expected)};
-  return {path, O_RDONLY, 0, "read"};
+  File file(path, O_RDONLY, 0, "read");
+  // Unlike NFS, FUSE keeps a cached size at open, and ends reads there.
+  struct stat cached {};
+  if (expected != nullptr && fstat(file.descriptor_, &cached) == 0 &&
+      static_cast<std::uint64_t>(cached.st_size) != expected->size) {
+    file.status();
+  }
+  return file;
 }
 
 File File::change(const std::string& path) { return {path, O_RDWR, 0, "write"}; }

@@ -61,8 +61,9 @@ bool reads_the_same(const JobRecord& job, TaskId task, MapDigest digest) {
                          std::ranges::upper_bound(job.pieces, task, {}, &Piece::task));
   MapDigester digester(true);
   for (const Piece& piece : pieces) {
-    digester.begin_piece(job.inputs[piece.file], piece);
-    digester.end_piece(&piece == &pieces.back() ? digest.overrun : 0);
+    const bool is_last = &piece == &pieces.back();
+    digester.begin_piece(job.inputs[piece.file], piece, is_last);
+    digester.end_piece(is_last ? digest.overrun : 0);
   }
   return digester.digest().checksum == digest.checksum;
 }

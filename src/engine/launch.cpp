@@ -127,6 +127,7 @@ std::string settle(JobSpec& job, Options& options, bool is_stage) {
 }
 
 Ending launch(JobSpec job, Options options, RunContext& context) {
+  context.name = job.name;
   if (options.local && context.world.size() > 1) {
     if (!options.store.empty())
       return {Status::refused, "--local with --store needs one process; leave out the launcher"};

@@ -61,13 +61,12 @@ void note_processes(RunContext& context) {
     context.processes[worker] = from_bytes<ProcessId>(all[worker + 1]);
 }
 
-Invocation share_invocation(RunContext& context, const std::function<Invocation()>& read,
-                            const std::string& name) {
+Invocation share_invocation(RunContext& context, const std::function<Invocation()>& read) {
   try {
     const double timeout = std::min(start_timeout(), Options{}.worker_timeout);
     return from_bytes<Invocation>(share(context, timeout, [&] { return to_bytes(read()); }));
   } catch (const Error& error) {
-    if (context.speaks()) print_lines(name, error.what());
+    if (context.speaks()) print_lines(context.name, error.what());
     return {static_cast<int>(error.status())};
   }
 }
@@ -106,15 +105,12 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
   if (our_mpi) start_mpi();
   try {
     World world = our_mpi || callers_mpi != 0 ? World(MPI_COMM_WORLD) : World();
-    RunContext context{world, started, true};
+    RunContext context{world, started, true, name};
     note_processes(context);
     start_watch.reset();
-    const Invocation invocation = share_invocation(
-        context,
-        [&] {
-          return read_command_line({argv, argv + argc}, jobs, by_name);
-        },
-        name);
+    const Invocation invocation = share_invocation(context, [&] {
+      return read_command_line({argv, argv + argc}, jobs, by_name);
+    });
     const int status =
         invocation.exit_status ? *invocation.exit_status
         : invocation.fs

@@ -38,7 +38,10 @@ Master::Master(JobSpec job, Options options, std::string problem, RunContext& co
                                : problem_.empty()        ? home_of(options_.output, options_.store)
                                                          : ""),
       files_(options_.local) {
-  for (const WorkerId worker : context.lost) roster_[worker].state = Roster::State::lost;
+  for (const WorkerId worker : context.lost) {
+    roster_[worker].state = Roster::State::lost;
+    roster_[worker].tally.lost = true;
+  }
   for (const auto& [worker, process] : context.processes) roster_[worker].hello.process = process;
   if (!context.pipeline.empty()) noted_ = elapsed();
 }

@@ -97,14 +97,14 @@ void take_up(Prepared& prepared, const JobRecord& wanted, const Options& options
              OutputDirectory& output) {
   JobState& state = prepared.state;
   state = load_state(output.checkpoint(), prepared.job.id, prepared.notices).value_or(JobState{});
+  prepared.earlier_scratch = scratch_roots(state);
+  prepared.lacking_files = output.recover(state.files);
   const bool touched = require_same_bytes(prepared.job, state.digests, wanted, output.given());
   // With no map finished nothing was compared, and these may be of other bytes.
   if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
     state.digests.files.clear();
   if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
     store_job(output, prepared.job);
-  prepared.earlier_scratch = scratch_roots(state);
-  prepared.lacking_files = output.recover(state.files);
   if (state.skipped.size() > options.skip_bad_records) {
     refuse(
         fmt::format("the unfinished job in {} has skipped bad records; give --skip-bad-records "

@@ -21,6 +21,7 @@ struct RunContext {
   World& world;
   double started = 0;         // by steady_seconds()
   bool owns_process = false;  // it may leave stuck threads behind, and end a frozen rank
+  std::string name;           // for messages
   std::string pipeline;       // its OUT, if there is one
 
   std::string

@@ -216,14 +216,14 @@ class Sampler final : TaskHost, PairSink {
 };
 
 std::string explain_sampling(const Sample& sample, const JobRecord& record, const Probe& probe) {
-  const std::string path = quote(record.inputs[probe.file].path);
+  const std::string path = record.inputs[probe.file].path;
   if (probe.stage == Step::map) {
-    return fmt::format("sampling failed: map {} on the record at offset {} of {}{}", sample.failure,
-                       probe.position.load(), path, sample.cause);
+    return fmt::format("sampling failed: map {} on the record at {}{}", sample.failure,
+                       place_of_record(probe, path), sample.cause);
   }
   return fmt::format("sampling failed: {} {}{}",
-                     probe.stage == Step::setup ? "setup" : "the reader of " + path, sample.failure,
-                     sample.cause);
+                     probe.stage == Step::setup ? "setup" : "the reader of " + quote(path),
+                     sample.failure, sample.cause);
 }
 
 Sample sample_in_child(TaskWatch& watch, double timeout, const std::function<Sample()>& sample) {

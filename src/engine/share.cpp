@@ -1,11 +1,14 @@
 #include "engine/share.hpp"
 
+#include <fmt/format.h>
+
 #include <future>
 #include <numeric>
 #include <thread>
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
+#include "status/console.hpp"
 #include "store/switchboard.hpp"
 
 namespace mr::detail {
@@ -38,6 +41,7 @@ class Teller {
     Answer answer = pending.get();
     send_to_all(to_bytes(answer));
     for (const WorkerId worker : hand_over(timeout_, [this] { keep_in_touch(); })) {
+      print_lines(context_.name, fmt::format("rank {} has stopped answering", worker + 1));
       context_.lost.insert(worker);
       context_.intact = false;
     }

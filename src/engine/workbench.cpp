@@ -113,7 +113,7 @@ MapDigest Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Ma
                         });
   MapDigester digester;
   for (const MapPiece& piece : order.pieces) {
-    if (digested) digester.begin_piece(piece.input, piece.piece);
+    if (digested) digester.begin_piece(piece.input, piece.piece, &piece == &order.pieces.back());
     context.set_piece(piece);
     context.count(counter::input_bytes, piece.piece.size);
     // Equal keys on either side of a boundary's position go to different partitions.

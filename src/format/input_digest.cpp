@@ -23,7 +23,8 @@ void add_range(RunningChecksum& sum, const File& file, std::uint64_t begin, std:
 
 }  // namespace
 
-void MapDigester::begin_piece(const InputFile& file, const Piece& piece) {
+void MapDigester::begin_piece(const InputFile& file, const Piece& piece, bool is_last) {
+  is_last_ = is_last;
   file_ = &file;
   next_ = piece.offset;
   end_ = piece.offset + piece.size;
@@ -39,6 +40,7 @@ void MapDigester::begin_piece(const InputFile& file, const Piece& piece) {
 }
 
 void MapDigester::on_read(const std::string& path, std::uint64_t offset, std::string_view bytes) {
+  if (!is_last_) bytes = bytes.substr(0, end_ - std::min(offset, end_));
   if (offset > next_ || offset + bytes.size() <= next_ || path != file_->path) return;
   sum_.add(bytes.substr(next_ - offset));
   next_ = offset + bytes.size();

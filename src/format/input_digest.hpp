@@ -40,8 +40,8 @@ class MapDigester final : ReadObserver {
   MapDigester& operator=(const MapDigester&) = delete;
   ~MapDigester() override { observe_reads(nullptr); }
 
-  // `file` must last until end_piece().
-  void begin_piece(const InputFile& file, const Piece& piece);
+  // `file` must last until end_piece(). What is read past a piece counts only for the task's last.
+  void begin_piece(const InputFile& file, const Piece& piece, bool is_last);
   void end_piece(std::uint64_t least_overrun = 0);
   MapDigest digest() const;
 
@@ -50,6 +50,7 @@ class MapDigester final : ReadObserver {
 
   const bool thorough_;
   bool known_ = true;
+  bool is_last_ = false;
   RunningChecksum sum_;
   const InputFile* file_ = nullptr;
   std::uint64_t next_ = 0;

@@ -79,7 +79,7 @@ def test_a_worker_frozen_while_the_pipeline_opens(tmp_path, survivors):
         running.send(2, signal.SIGSTOP)
         (tmp_path / "go").touch()
         assert running.wait() == 0
-    assert "has stopped answering" in running.log.read_text() or job.report()["workers"][1]["lost"]
+    assert "has stopped answering" in running.log.read_text()
     job.check()
 
 

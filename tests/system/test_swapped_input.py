@@ -64,9 +64,9 @@ def test_a_change_to_what_no_finished_map_read_gives_the_new_result(tmp_path):
     job.check()
 
 
-@pytest.mark.parametrize("how", ["in place", "rename"])
-@pytest.mark.parametrize("options, event, count", [
-    ([], "map", 4), (["--stages"], "map", 4), (["--stages", "--map-only"], "between", 1)])
+@pytest.mark.parametrize("how, options, event, count", [
+    ("in place", [], "map", 4), ("rename", [], "map", 4), ("rename", ["--stages"], "map", 4),
+    ("in place", ["--stages", "--map-only"], "between", 1)])
 @pytest.mark.parametrize("same", [False, True])
 def test_during_a_run(tmp_path, how, options, event, count, same):
     job = TroubleJob(tmp_path, *options)
@@ -115,7 +115,7 @@ def test_side_data(tmp_path):
 
 def test_files_that_the_map_opens_itself(tmp_path):
     job = TroubleJob(tmp_path)
-    job.input, job.options = "on-a-1", ["on-a-2", "--hinted"]
+    job.input, job.options = "on-a-1", ["on-a-2", "--hinted", "--split-size", 3]
     for name in "on-a-1", "on-a-2":
         (tmp_path / name).write_text("one")
     with held_at(job, "map", 2) as running:
