@@ -1,9 +1,11 @@
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 file(GLOB_RECURSE jobs CONFIGURE_DEPENDS mrapp/*.cpp)
-add_executable(mrapp ${jobs})
-target_link_libraries(mrapp PRIVATE mr::mr PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
-target_include_directories(mrapp PRIVATE mrapp)
+add_library(mrapp_objects OBJECT ${jobs}) # the tests link them again, with faults
+target_link_libraries(mrapp_objects PUBLIC mr::mr PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
+target_include_directories(mrapp_objects PRIVATE mrapp)
+add_executable(mrapp)
+target_link_libraries(mrapp PRIVATE mrapp_objects)
 set(launcher ${PROJECT_SOURCE_DIR}/slurm/mrapp-launch)
 get_target_property(programs mrapp RUNTIME_OUTPUT_DIRECTORY)
 if(NOT programs)

@@ -55,6 +55,7 @@ class FaultyFiles final : public mr::detail::FileSystem {
   int rename(const std::string& from, const std::string& to) override {
     if (to.find("/part-") != std::string::npos) event("publish");
     if (to.ends_with("/_SUCCESS")) event("commit");
+    if (to.ends_with("/_SUCCESS") && to.find("/stages-") == std::string::npos) event("success");
     if (to.find("/old-") != std::string::npos) event("discard");
     const int result = fails(to) ? -1 : FileSystem::rename(from, to);
     if (to.find("/state-") != std::string::npos) event("checkpoint");

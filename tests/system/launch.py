@@ -133,12 +133,12 @@ class Events:
 class Running(Events):
     """The trouble program in the background."""
 
-    def __init__(self, directory, *arguments, env=None, **launch):
+    def __init__(self, directory, *arguments, env=None, program="trouble", **launch):
         super().__init__(directory)
         self.log = self.events_file.with_suffix(".log")
         env = ENVIRONMENT | {"TROUBLE_EVENTS": str(self.events_file)} | (env or {})
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command("trouble", *arguments, **launch), env=env,
+            self.process = subprocess.Popen(command(program, *arguments, **launch), env=env,
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def __enter__(self):

@@ -1,4 +1,5 @@
-"""Seeded mishaps on real processes. MR_CHAOS=first:last chooses the seeds."""
+"""Seeded faults on real processes. MR_CHAOS=first:last chooses the seeds, and MR_CHAOS_LOG names a file
+that gets a line for each fault that fired."""
 
 import os
 import random
@@ -8,18 +9,19 @@ import time
 
 import pytest
 
-from launch import OPEN_MPI, finished, is_running, survivor_flags, wait_until
-from trouble_job import TroubleJob
+from chaos_jobs import KINDS, STORE_NODES, ChaosJob
+from launch import OPEN_MPI, is_running, survivor_flags, wait_until
 
 FIRST, LAST = map(int, os.environ.get("MR_CHAOS", "1:24").split(":"))
-PACE = {"TROUBLE_MAP_SLEEP": "0.25", "TROUBLE_REDUCE_SLEEP": "0.3", "TROUBLE_EXCHANGE_SLEEP": "0.02",
-        "TROUBLE_PUBLISH_SLEEP": "0.02", "TROUBLE_COMMIT_SLEEP": "0.1"}
-MOMENTS = {"start": 2, "map": 11, "exchange": 10, "reduce": 5, "checkpoint": 2, "publish": 5,
-           "commit": 1}
+TIMEOUT = 2
+PACE = {"TROUBLE_MAP_SLEEP": "0.04", "TROUBLE_REDUCE_SLEEP": "0.05", "TROUBLE_EXCHANGE_SLEEP": "0.01",
+        "TROUBLE_PUBLISH_SLEEP": "0.005"}
+# How often each comes in a stage, at least.
+MOMENTS = {"claim": 1, "map": 11, "exchange": 4, "reduce": 5, "checkpoint": 1, "publish": 5, "commit": 1}
 
 
 def damage(generator, paths):
-    """Flips a bit in one of the files, or cuts it short."""
+    """Flips a bit in one of the files, or cuts it short. False if there is none."""
     paths = sorted(path for path in paths if path.is_file())
     share, cut, pick = generator.random(), generator.random() < 0.3, generator.random()
     try:
@@ -29,91 +31,163 @@ def damage(generator, paths):
             byte = file.read(1)[0]
             file.seek(at)
             file.truncate() if cut else file.write(bytes([byte ^ 1]))
+        return True
     except (IndexError, FileNotFoundError):
-        pass
+        return False
 
 
 class Chaos:
-    """Each mishap returns whether the job must still finish in this launch."""
+    """Each fault returns whether it fired, and sets must_finish if the job must outlive it."""
 
     def __init__(self, job, generator):
         self.job = job
         self.generator = generator
+        self.fired = []
 
-    def kill_worker(self, running, worker):
-        running.send(worker, signal.SIGKILL)
-        return self.survivors and self.ranks > 2
+    def hit(self, rank, number):
+        alive = is_running(self.running.pids()[rank])
+        self.running.send(rank, number)
+        return alive
 
-    def freeze_worker(self, running, worker):
-        running.send(worker, signal.SIGSTOP)
-        return self.ranks > 2
+    def pause(self, rank):
+        fired = self.hit(rank, signal.SIGSTOP)
+        self.gate.touch()
+        time.sleep(self.generator.uniform(0.5, 1.7) * TIMEOUT)
+        self.running.send(rank, signal.SIGCONT)
+        return fired
 
-    def freeze_and_wake_worker(self, running, worker):
-        running.send(worker, signal.SIGSTOP)
-        time.sleep(self.generator.uniform(1, 3))
-        running.send(worker, signal.SIGCONT)
-        return self.ranks > 2
+    def kill_worker(self):
+        self.must_finish = self.survivors and self.ranks > 2
+        return self.hit(self.worker, signal.SIGKILL)
 
-    def kill_master(self, running, _):
-        running.send(0, signal.SIGKILL)
+    def freeze_worker(self):
+        self.must_finish = self.ranks > 2
+        return self.hit(self.worker, signal.SIGSTOP)
 
-    def kill_everything(self, running, _):
-        running.kill_everything()
+    def pause_worker(self):
+        self.must_finish = self.ranks > 2
+        return self.pause(self.worker)
 
-    def stop(self, running, _):
-        running.send(0, self.generator.choice([signal.SIGUSR1, signal.SIGTERM]))
+    def kill_node(self):
+        node = self.worker % self.nodes
+        self.must_finish = self.survivors and node != 0 and self.nodes > 2
+        return any([self.hit(rank, signal.SIGKILL) for rank in range(node, self.ranks, self.nodes)])
 
-    def wipe_scratch(self, *_):
-        for directory in self.job.scratch.glob("*"):
+    def kill_master(self):
+        return self.hit(0, signal.SIGKILL)
+
+    def pause_master(self):
+        return self.pause(0)
+
+    def kill_everything(self):
+        fired = self.hit(0, signal.SIGKILL)
+        self.running.kill_everything()
+        return fired
+
+    def stop(self):
+        return self.hit(0, self.generator.choice([signal.SIGUSR1, signal.SIGTERM]))
+
+    def lose_a_rank_in_the_start(self):
+        self.excused = self.generator.randrange(self.ranks)
+        return self.hit(self.excused, self.generator.choice([signal.SIGKILL, signal.SIGSTOP]))
+
+    def wipe_scratch(self):
+        self.must_finish = True
+        held = any(self.job.scratch.glob("*/*/map-*"))
+        for directory in self.job.scratch.glob("*/mrapp-*"):
             shutil.rmtree(directory, ignore_errors=True)
-        return True
+        return held
 
-    def damage_spill(self, *_):
-        damage(self.generator, self.job.scratch.glob("*/map-*"))
-        return True
+    def damage_spill(self):
+        self.must_finish = True
+        return damage(self.generator, self.job.scratch.glob("*/*/map-*"))
 
-    MISHAPS = [kill_worker, freeze_worker, freeze_and_wake_worker, kill_master, kill_everything,
-               stop, wipe_scratch, damage_spill]
+    def damage_replica(self):
+        self.must_finish = True
+        return damage(self.generator, self.job.store.replicas())
 
-    def launch(self, mishap):
-        self.ranks = self.generator.choice([2, 3, 4, 4, 6])
+    FAULTS = [kill_worker, freeze_worker, pause_worker, kill_node, kill_master, pause_master, kill_everything,
+              stop, lose_a_rank_in_the_start, wipe_scratch, damage_spill]
+
+    def choose_shape(self):
+        least = STORE_NODES if self.job.store else 2
+        self.ranks = max(least, self.generator.choice([2, 3, 4, 4, 5, 6, 9, 17]))
+        self.nodes = STORE_NODES if self.job.store else self.generator.randint(1, min(4, self.ranks - 1))
         self.survivors = self.generator.random() < 0.7 and OPEN_MPI
+        self.worker = self.generator.randrange(1, self.ranks)
+        self.must_finish, self.excused = False, None
+
+    def launch(self, fault):
+        self.choose_shape()
         moment = self.generator.choice([*MOMENTS, "map", "exchange", "reduce"])
-        if moment == "start" and mishap not in (Chaos.kill_everything, Chaos.wipe_scratch):
-            moment = "map"  # a rank lost inside MPI_Init is the launcher's affair
-        stages = 3 if "--stages" in self.job.options else 1
-        count = self.ranks if moment == "start" else self.generator.randint(1, stages * MOMENTS[moment])
-        worker = self.generator.randrange(1, self.ranks)
-        options = ["--worker-timeout", 1.5, "--memory", self.generator.choice(["1M", "64M"]),
-                   "--flush-interval", self.generator.choice([0.3, 180])]
-        print(mishap.__name__, moment, count, self.ranks, self.survivors, worker, options)
-        with self.job.start(*options, ranks=self.ranks, env=PACE,
-                            flags=survivor_flags() if self.survivors else []) as running:
-            must_finish = not running.wait_for(moment, count) or mishap(self, running, worker)
-            wait_until(lambda: not running.alive() or not any(map(is_running, running.pids().values())))
-        print(running.log.read_text())
-        assert finished(self.job.out) or not must_finish
+        count = self.generator.randint(1, self.job.stages * MOMENTS[moment])
+        # The job cannot finish before the fault.
+        self.gate = self.job.directory / f"gate-{time.monotonic_ns()}"
+        env = PACE | {"TROUBLE_SUCCESS_GATE": f"1 {self.gate}"}
+        if fault is Chaos.lose_a_rank_in_the_start:
+            moment, count = self.generator.choice(["start", "init"]), 1
+            env["MRAPP_START_TIMEOUT"] = str(2 * TIMEOUT)
+        options = ["--worker-timeout", TIMEOUT, "--memory", self.generator.choice(["1M", "64M"]),
+                   "--flush-interval", self.generator.choice([0.1, 180])]
+        print(fault.__name__, moment, count, self.ranks, self.nodes, self.survivors, self.worker, options)
+        with self.job.start(*options, **self.job.on_nodes(self.ranks, self.nodes), env=env,
+                            flags=survivor_flags() if self.survivors else []) as self.running:
+            try:
+                self.disturb(fault, moment, count)
+            finally:
+                print(self.running.log.read_text())
+        assert self.job.finished() or not self.must_finish
+
+    def disturb(self, fault, moment, count):
+        running = self.running
+        assert running.wait_for("start", self.ranks)
+        wait_until(lambda: len(running.events(moment)) >= count or running.events("success")
+                   or not running.alive())
+        assert running.alive()
+        self.note(fault.__name__, fault(self))
+        self.gate.touch()
+        wait_until(lambda: not any(is_running(pid) for rank, pid in running.pids().items()
+                                   if rank != self.excused))
+
+    def note(self, name, fired):
+        if fired:
+            self.fired.append(name)
 
     def between_launches(self):
-        checkpoint = self.job.out / "_checkpoint"
+        checkpoint = self.job.home() / "_checkpoint"
         if self.generator.random() < 0.4:
-            self.job.wipe_scratch()
+            self.note("wipe_scratch_between", self.wipe_scratch())
         if self.generator.random() < 0.3:
-            damage(self.generator, checkpoint.glob("*.h5"))
+            self.note("damage_checkpoint", damage(self.generator, checkpoint.glob("*.h5")))
         if self.generator.random() < 0.3:
-            damage(self.generator, [*checkpoint.glob("*.pack"), *self.job.scratch.glob("*/*")])
+            saved = [*checkpoint.glob("*.pack"), *self.job.scratch.glob("*/*/*")]
+            self.note("damage_saved_output", damage(self.generator, saved))
+
+    def start_again(self):
+        if self.job.store:
+            self.job.store.login("rm", "-r", "/out")
+        shutil.rmtree(self.job.home())
 
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_the_result_is_that_of_an_undisturbed_run(tmp_path, seed):
     generator = random.Random(seed)
-    kind = generator.choice([[], [], [], ["--by-range"], ["--map-only"], ["--stages"]])
-    job = TroubleJob(tmp_path, *kind, *["--side-files"] * (kind != ["--stages"]))
+    kind, in_store = list(KINDS)[seed % len(KINDS)], generator.random() < 0.3
+    job = ChaosJob(tmp_path, kind, in_store)
     chaos = Chaos(job, generator)
-    for mishap in Chaos.MISHAPS[seed % len(Chaos.MISHAPS)], generator.choice(Chaos.MISHAPS):
-        if not finished(job.out):
-            chaos.launch(mishap)
+    faults = Chaos.FAULTS + [Chaos.damage_replica] * 2 * in_store
+    for fault in Chaos.FAULTS[seed % len(Chaos.FAULTS)], generator.choice(faults):
+        if job.finished() and chaos.fired:
+            break
+        if job.finished():  # the first found nothing to harm
+            chaos.start_again()
+            fault = Chaos.kill_worker
+        chaos.launch(fault)
+        if not job.finished():
             chaos.between_launches()
-    if not finished(job.out):
-        job.run(ranks=generator.choice([0, 2, 5]))
+    if not job.finished():
+        job.run(**job.on_nodes(generator.choice([4, 5]), STORE_NODES))
+    assert chaos.fired
     job.check()
+    with open(os.environ.get("MR_CHAOS_LOG", os.devnull), "a") as log:
+        log.writelines(f"{seed} {kind} {'store' if in_store else 'files'} {name}\n" for name in chaos.fired)
