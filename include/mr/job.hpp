@@ -123,7 +123,8 @@ class Job {
                   "partitions) -> std::size_t");
     if constexpr (fits) {
       spec_.partition = [function](std::string_view bytes, std::size_t partitions) mutable {
-        return static_cast<std::size_t>(function(decode_key(bytes), partitions));
+        const Key key = decode_key(bytes);
+        return static_cast<std::size_t>(detail::call_lossless(function, key, partitions));
       };
     }
     return *this;
@@ -139,7 +140,8 @@ class Job {
 
   // Secondary sort. function(const Key& key) -> the leading part of the key, such as its first
   // field. Keys with the same part go to one partition and to one call of reduce, which is given
-  // the first of them; the values come in the order of the whole keys.
+  // the first of them; the values come in the order of the whole keys. The job fails if the order
+  // of the keys, or a partition function, would split a group.
   template <class Group>
   Job& group_by(Group function) {
     constexpr bool fits = std::is_invocable_v<Group&, const Key&>;
@@ -148,7 +150,7 @@ class Job {
       spec_.group = [function](std::string_view bytes, std::string& group) mutable {
         const Key key = decode_key(bytes);
         group.clear();
-        detail::Encoder<detail::Role::key>(group).visit(function(key));
+        detail::Encoder<detail::Role::key>(group).visit(detail::call_lossless(function, key));
       };
     }
     return *this;

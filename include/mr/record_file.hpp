@@ -19,7 +19,7 @@ class RecordFile final : public Reader<std::pair<Key, Value>> {
   void begin(Part& part) { writer_.begin(part.bytes()); }
   void write(Part& part, detail::Argument<Key> key, detail::Argument<Value> value) {
     record_.clear();
-    detail::TaggedEncoder(record_) << key << value;
+    detail::TaggedEncoder(record_) << detail::unwrap(key) << detail::unwrap(value);
     writer_.add(part.bytes(), record_);
   }
   void end(Part& part) { writer_.end(part.bytes()); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <ostream>
@@ -15,6 +16,12 @@ class ExactSum {
  public:
   ExactSum() = default;
   ExactSum(double term) { *this += term; }  // NOLINT(google-explicit-constructor): emit(key, 0.5)
+  // A double would round it.
+  template <std::integral Whole>
+  requires(sizeof(Whole) == 8) ExactSum(Whole term)  // NOLINT(google-explicit-constructor)
+      : ExactSum(static_cast<double>(term % 4096)) {
+    *this += static_cast<double>(term - term % 4096);
+  }
 
   ExactSum& operator+=(double term);
   ExactSum& operator+=(const ExactSum& other);

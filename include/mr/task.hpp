@@ -10,6 +10,7 @@
 
 #include "mr/detail/codec.hpp"
 #include "mr/detail/job_spec.hpp"
+#include "mr/detail/lossless.hpp"
 #include "mr/detail/text.hpp"
 
 namespace mr {
@@ -158,8 +159,8 @@ class MapOutput : public MapTask {
     Bytes<Key> key_bytes;
     Bytes<Value> value_bytes;
     pairs_->add<detail::Text<Key>, detail::Text<Value>>(
-        encode<Role::key>(key, key_bytes, key_storage_),
-        encode<Role::value>(value, value_bytes, value_storage_));
+        encode<Role::key>(detail::unwrap(key), key_bytes, key_storage_),
+        encode<Role::value>(detail::unwrap(value), value_bytes, value_storage_));
   }
 
  private:
@@ -178,7 +179,7 @@ class MapOutput : public MapTask {
   }
 
   [[gnu::noinline]] void emit_text(detail::Argument<Key> key, detail::Argument<Value> value) {
-    write_line(key, value);
+    write_line(detail::unwrap(key), detail::unwrap(value));
   }
 
   detail::PairSink* pairs_;

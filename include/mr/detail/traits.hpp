@@ -74,8 +74,4 @@ struct Assignable<std::pair<const Key, Mapped>> {
   using type = std::pair<Key, Mapped>;
 };
 
-// How a key or value is passed: strings as views, the rest by reference.
-template <class T>
-using Argument = std::conditional_t<Text<T>, std::string_view, const T&>;
-
 }  // namespace mr::detail

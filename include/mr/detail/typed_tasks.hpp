@@ -62,9 +62,9 @@ class TypedMapper final : public TypedTask<const Records, Map, Output> {
         this->function_(std::string_view(records.bytes.data() + span.begin, span.size), this->out_);
       } else if constexpr (is_instance<Record, std::pair>) {
         const auto& record = *static_cast<const Record*>(records.object);
-        this->function_(record.first, record.second, this->out_);
+        call_lossless(this->function_, record.first, record.second, this->out_);
       } else {
-        this->function_(*static_cast<const Record*>(records.object), this->out_);
+        call_lossless(this->function_, *static_cast<const Record*>(records.object), this->out_);
       }
     }
   }
@@ -80,10 +80,17 @@ class TypedReducer final : public TypedTask<KeyGroups, Reduce, Output> {
     while (groups.next_key()) {
       decode<Role::key>(groups.first().key(), key);
       Values<Value, Key> values(groups);
-      this->function_(std::as_const(key), values, this->out_);
+      call_lossless(this->function_, std::as_const(key), values, this->out_);
     }
   }
 };
+
+template <class Value, class Combine>
+[[gnu::always_inline]] inline Value combine_values(Combine& combine,
+                                                   std::type_identity_t<Value>&& earlier,
+                                                   const Value& later) {
+  return lossless<Value>(call_lossless(combine, std::move(earlier), later));
+}
 
 template <class Value, class Combine>
 class TypedCombiner final : public Combiner {
@@ -100,7 +107,7 @@ class TypedCombiner final : public Combiner {
         Value next{};
         load_fixed<Role::value>(update.total, total);
         load_fixed<Role::value>(update.pair->value_data, next);
-        store_fixed<Role::value>(update.total, static_cast<Value>(combine_(total, next)));
+        store_fixed<Role::value>(update.total, combine_values(combine_, std::move(total), next));
       }
     }
   }
@@ -108,7 +115,7 @@ class TypedCombiner final : public Combiner {
   void start(std::string_view value) override { decode<Role::value>(value, total_); }
   void add(std::string_view value) override {
     decode<Role::value>(value, next_);
-    total_ = static_cast<Value>(combine_(std::move(total_), std::as_const(next_)));
+    total_ = combine_values(combine_, std::move(total_), next_);
   }
   std::string_view result() override { return encode<Role::value>(total_, storage_); }
 
@@ -128,7 +135,7 @@ struct Fold {
     auto next = values.begin();
     Value total = std::move(*next);
     while (++next != values.end()) {
-      total = static_cast<Value>(combine(std::move(total), std::as_const(*next)));
+      total = combine_values(combine, std::move(total), *next);
     }
     out.emit(key, total);
   }
