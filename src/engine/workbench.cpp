@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "engine/part_output.hpp"
+#include "format/file_sink.hpp"
 #include "sort/grouped_keys.hpp"
 #include "sort/merge_passes.hpp"
+#include "sort/split_groups.hpp"
 
 namespace mr::detail {
 namespace {
@@ -196,9 +199,20 @@ TaskResult Workbench::reduce(const TaskOrder& order, std::vector<Segment> segmen
     context.count(counter::reduce_input_keys, groups.keys());
   };
   if (setting_.job.group) {
+    const Grouping grouping{setting_.job.group, setting_.job.partition, setting_.plan.reduces,
+                            order.task - setting_.plan.maps};
     Merger merger(input.segments(), setting_.budget, merge_buffers_, probe);
-    GroupedKeys groups(merger, setting_.job.group, probe, skipped);
+    GroupedKeys groups(merger, grouping, probe, skipped);
     reduce_all(groups);
+    if (groups.may_have_split()) {
+      require_whole_groups(input.segments(), grouping, setting_.budget, merge_buffers_,
+                           setting_.space, fmt::format("groups-{}", order.attempt), probe,
+                           [&](std::string_view key) {
+                             StringSink text;
+                             setting_.job.print_key(key, text);
+                             return quote(text.take());
+                           });
+    }
   } else {
     Merger merger(input.segments(), setting_.budget, merge_buffers_, probe, skipped);
     reduce_all(merger);

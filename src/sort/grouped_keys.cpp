@@ -2,18 +2,46 @@
 
 namespace mr::detail {
 
-GroupedKeys::GroupedKeys(KeyGroups& keys, Grouper group, Probe& probe,
+std::uint32_t Grouping::home_of(const Pair& pair) const {
+  if (!partition) return self;
+  const auto home = static_cast<std::uint32_t>(partition(pair.key(), partitions));
+  if (home != self && pair.value_size != 0) {
+    throw Error(Status::failed,
+                "the partition function gave two answers for one key, so it cannot keep a group "
+                "of group_by together");
+  }
+  return home;
+}
+
+GroupedKeys::GroupedKeys(KeyGroups& keys, Grouping grouping, Probe& probe,
                          std::span<const std::uint64_t> skipped)
-    : keys_(keys), group_(std::move(group)), probe_(probe), skipped_(skipped) {
+    : keys_(keys), grouping_(std::move(grouping)), probe_(probe), skipped_(skipped) {
   first_ = &subject_;
   probe.look_at(&subject_);
 }
 
+inline bool GroupedKeys::differs_from(const std::string& group) {
+  const int order = next_group_.compare(group);
+  rose_ |= order > 0;
+  fell_ |= order < 0;
+  return order != 0;
+}
+
+bool GroupedKeys::is_witness() {
+  const std::uint32_t home = grouping_.home_of(keys_.current());
+  if (last_home_ && !differs_from(last_group_)) homes_differed_ |= home != last_home_;
+  last_group_ = next_group_;
+  last_home_ = home;
+  return home != grouping_.self;
+}
+
 bool GroupedKeys::next_inner_key() {
-  if (!keys_.next_key()) return false;
-  probe_.reach(groups_);  // in place of the count of keys
-  probe_.beat();
-  group_(keys_.current().key(), next_group_);
+  do {
+    if (!keys_.next_key()) return false;
+    probe_.reach(groups_);  // in place of the count of keys
+    probe_.beat();
+    grouping_.group(keys_.current().key(), next_group_);
+  } while (grouping_.partition && is_witness());
   return true;
 }
 
@@ -22,7 +50,7 @@ bool GroupedKeys::next_value() {
   if (!keys_.next_value()) {
     in_group_ = false;
     if (!next_inner_key()) return false;
-    next_is_ready_ = next_group_ != this_group_;
+    next_is_ready_ = differs_from(this_group_);
     if (next_is_ready_) return false;
     in_group_ = true;
   }

@@ -2,11 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/checksum.hpp"
 
 namespace mr::detail {
+namespace {
+
+std::uint32_t hash_partition(std::string_view key, std::uint32_t partitions) {
+  return static_cast<std::uint32_t>((checksum(key) >> 32U) * partitions >> 32U);
+}
+
+}  // namespace
 
 RunSorter::RunSorter(const Budget& budget, const Arena& arena, std::size_t max_pairs)
     : arena_(arena),
@@ -51,7 +59,7 @@ inline std::uint32_t RunSorter::partition_of(const Pair& pair, std::uint64_t pos
       key = {group_.append(read_slack, '\0').data(), size};
     }
     if (target_->ranges != nullptr) return target_->ranges->find(key, position);
-    return static_cast<std::uint32_t>((checksum(key) >> 32U) * partitions >> 32U);
+    return hash_partition(key, partitions);
   }
   subject_ = pair;
   const std::size_t partition = target_->partition(pair.key(), partitions);
@@ -97,10 +105,15 @@ void RunSorter::write_run(bool distinct) {
     target_->probe->beat();
     write_segment({entries_.as<SortEntry>() + begin, end - begin},
                   target_->combiner != nullptr && !distinct);
-    const SegmentRange range = writer_.end_segment();
-    index_.push_back({partition, range.largest_block, range.offset, range.size});
+    end_segment(partition);
     begin = end;
   }
+  if (target_->partition && target_->group) write_witnesses();
+}
+
+void RunSorter::end_segment(std::uint32_t partition) {
+  const SegmentRange range = writer_.end_segment();
+  index_.push_back({partition, range.largest_block, range.offset, range.size});
 }
 
 inline void RunSorter::write_pair(std::string_view key, std::string_view value) {
@@ -112,6 +125,43 @@ inline void RunSorter::write_pair(std::string_view key, std::string_view value) 
   }
   last_key_ = key;
   writer_.add(shared, key, value);
+}
+
+// No one task sees whether the user's partitioner keeps a group together. So one key of each group
+// in each partition also goes, with no value, to the partition of the group's hash, to be compared.
+void RunSorter::write_witnesses() {
+  // Each witness takes the place of an entry that has been read: hi is its partition, lo its pair.
+  auto* const entries = entries_.as<SortEntry>();
+  SortEntry* end = entries;
+  std::string last_group;
+  target_->probe->enter(Step::partition);
+  for (std::uint32_t partition = 0, index = 0; partition < target_->partitions; ++partition) {
+    for (const std::uint32_t first = index; index < partition_ends_[partition]; ++index) {
+      const std::uint32_t offset = offset_in(entries[index]);
+      subject_ = arena_.at(offset);
+      target_->group(subject_.key(), group_);
+      if (index != first && group_ == last_group) continue;
+      const std::uint32_t judge = hash_partition(group_, target_->partitions);
+      if (judge != partition) *end++ = {.lo = offset, .hi = judge};
+      last_group.swap(group_);
+    }
+  }
+  target_->probe->enter(Step::engine);
+  const auto key_of = [&](const SortEntry& witness) {
+    return arena_.at(static_cast<std::uint32_t>(witness.lo)).key();
+  };
+  std::sort(entries, end, [&](const SortEntry& left, const SortEntry& right) {
+    return left.hi != right.hi ? left.hi < right.hi : key_of(left) < key_of(right);
+  });
+  for (const SortEntry* next = entries; next < end;) {
+    const std::uint64_t partition = next->hi;
+    target_->probe->beat();
+    for (last_key_ = {}; next < end && next->hi == partition; ++next) {
+      const std::string_view key = key_of(*next);
+      write_pair(key, key.substr(0, 0));
+    }
+    end_segment(static_cast<std::uint32_t>(partition));
+  }
 }
 
 // Ties are broken just before they are written, while their pairs are in the cache.

@@ -44,6 +44,8 @@ class RunSorter {
  private:
   std::uint32_t partition_of(const Pair& pair, std::uint64_t position);
   void scatter();
+  void end_segment(std::uint32_t partition);
+  void write_witnesses();
   void write_segment(std::span<SortEntry> entries, bool combine);
   void write_combined(std::span<const SortEntry> entries);
   void write_pair(std::string_view key, std::string_view value);

@@ -36,7 +36,7 @@ class SpillFile {
 
   void write(std::string_view bytes);
   void close();
-  void keep() { kept_ = true; }
+  void keep(bool kept = true) { kept_ = kept; }
 
   // The string stays at one address, and is final after close().
   const std::string& path() const { return path_; }
