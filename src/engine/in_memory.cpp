@@ -10,7 +10,7 @@
 #include "engine/blame.hpp"
 #include "engine/exchange.hpp"
 #include "engine/scratch.hpp"
-#include "transport/world.hpp"
+#include "transport/callers_world.hpp"
 
 namespace mr::detail {
 namespace {
@@ -142,7 +142,7 @@ class MemoryJob {
 MemoryResult run_in_memory(const JobSpec& job, const MemoryInput& input, MPI_Comm comm,
                            const Options& options) {
   check(job, input, options);
-  World world(comm);
+  World world = callers_world(comm, "mr::run_in_memory");
   try {
     MemoryResult result = MemoryJob(job, input, options, world).run();
     world.close();

@@ -14,6 +14,7 @@
 #include "engine/share.hpp"
 #include "mr/run.hpp"
 #include "status/console.hpp"
+#include "transport/callers_world.hpp"
 
 namespace mr {
 namespace detail {
@@ -104,7 +105,7 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
   auto start_watch = our_mpi ? watch_start(name) : nullptr;
   if (our_mpi) start_mpi();
   try {
-    World world = our_mpi || callers_mpi != 0 ? World(MPI_COMM_WORLD) : World();
+    World world = our_mpi || callers_mpi != 0 ? callers_world(MPI_COMM_WORLD, "mr::main") : World();
     RunContext context{world, started, true, name};
     note_processes(context);
     start_watch.reset();
@@ -116,7 +117,7 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
         : invocation.fs
             ? static_cast<int>(run_fs(*invocation.fs, context))
             : static_cast<int>(run_invocation(invocation, jobs[invocation.job], context));
-    if (our_mpi || (callers_mpi != 0 && context.threads_left)) {
+    if (our_mpi || (mpi_is_running() && context.threads_left)) {
       end_mpi(context, std::max(invocation.options.worker_timeout, 30.0), status);
     } else {
       signal_workers(context, SIGKILL, true);

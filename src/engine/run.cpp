@@ -1,21 +1,18 @@
 #include "mr/run.hpp"
 
 #include "base/clock.hpp"
-#include "base/errors.hpp"
 #include "engine/launch.hpp"
+#include "transport/callers_world.hpp"
 
 namespace mr {
 
 Report run(const AnyJob& job, const Options& options, MPI_Comm comm) {
   using namespace detail;
   const double started = steady_seconds();
-  int initialized = 0;
-  MPI_Initialized(&initialized);
-  if (initialized == 0) refuse("mr::run needs MPI to be initialized; or use mr::main");
   std::optional<SignalScope> stops;
   if (options.handle_signals) stops.emplace(SignalScope::Kind::stops);
 
-  World world(comm);
+  World world = callers_world(comm, "mr::run");
   RunContext context{world, started};
   Ending ending = launch(job, options, context);
   if (context.intact) world.close();

@@ -7,6 +7,7 @@
 #include "status/console.hpp"
 #include "store/mount.hpp"
 #include "store/record_frame.hpp"
+#include "transport/callers_world.hpp"
 
 namespace mr {
 
@@ -150,10 +151,7 @@ void Store::barrier() const { mounted_->client->line().ask_master(of_master::Bar
 std::vector<int> with_store(const std::string& directory, MPI_Comm comm,
                             const std::function<void(const Store&)>& body, double timeout) {
   if (!(timeout >= 0.5)) refuse("the timeout must be at least 0.5 seconds");
-  int initialized = 0;
-  MPI_Initialized(&initialized);
-  if (initialized == 0) refuse("mr::with_store needs MPI to be initialized");
-  World world(comm);
+  World world = callers_world(comm, "mr::with_store");
   Mount mount(world, {directory, timeout, false,
                       [](const std::string& text) { print_lines("store", text); }});
   try {
