@@ -59,6 +59,7 @@ test libgtest-dev has_header gtest/gtest.h
 test librapidcheck-dev has_header rapidcheck.h
 test python3-pytest has_module pytest
 test python3-h5py has_module h5py
+test python3-netcdf4 has_module netCDF4
 test hdf5-tools has_program h5dump
 test time has_program /usr/bin/time
 test zstd has_program zstd

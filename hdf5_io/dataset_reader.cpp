@@ -2,227 +2,239 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <list>
-#include <numeric>
+#include <map>
+#include <set>
 
-#include "base/buffer.hpp"
 #include "base/errors.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
+#include "hdf5_io/dataset.hpp"
 #include "hdf5_io/files.hpp"
+#include "hdf5_io/member_reader.hpp"
+#include "hdf5_io/view.hpp"
 
 namespace mr {
 namespace detail {
-namespace {
 
-using namespace h5;
-
-// A block is this large, or one row. It does not depend on --memory, since map can see it.
-constexpr std::size_t block_bytes = 128 * KiB;
-
-std::string list_datasets(hid_t file) {
-  constexpr std::size_t most_listed = 40;
-  std::vector<std::string> names;
-  const auto note = [](hid_t group, const char* name, const H5L_info_t*, void* list) -> herr_t {
-    auto& found = *static_cast<std::vector<std::string>*>(list);
-    const hid_t dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    if (dataset < 0) return 0;
-    H5Dclose(dataset);
-    found.push_back(found.size() == most_listed ? "..." : quote(std::string("/") + name));
-    return found.size() > most_listed ? 1 : 0;
-  };
-  H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, note, &names);
-  return names.empty() ? "it has none" : fmt::format("it has {}", fmt::join(names, ", "));
-}
-
-void require_filters(hid_t creation, const std::string& dataset) {
-  for (int i = 0; i < check(H5Pget_nfilters(creation)); ++i) {
-    std::array<char, 256> name{};
-    std::size_t values = 0;
-    const H5Z_filter_t id =
-        check(H5Pget_filter2(creation, static_cast<unsigned>(i), nullptr, &values, nullptr,
-                             name.size(), name.data(), nullptr));
-    if (H5Zfilter_avail(id) > 0) continue;
-    throw Failure(
-        fmt::format("{} needs the HDF5 filter {} ({}), which is not installed; add its "
-                    "plugin to HDF5_PLUGIN_PATH",
-                    quote(dataset), quote(name.data()), id));
-  }
-}
-
-// HDF5 would read a missing source as fill values, and say nothing.
-void require_sources(hid_t creation, const std::string& path) {
-  std::size_t count = 0;
-  check(H5Pget_virtual_count(creation, &count));
-  for (std::size_t i = 0; i < count; ++i) {
-    std::array<char, 4096> name{};
-    check(H5Pget_virtual_filename(creation, i, name.data(), name.size()));
-    const std::string source = name.data();
-    if (source == "." || source.find('%') != std::string::npos || exists(source) ||
-        exists(join(parent_of(path), source.substr(source.rfind('/') + 1))) ||
-        exists(join(parent_of(path), source))) {
-      continue;
-    }
-    throw Failure("it is a view of " + quote(source) + ", which is missing");
-  }
-}
-
-// The type in memory that picks one member out of `stored`, and how it ends.
-struct Picked {
-  Handle type;
-  std::size_t numbers = 1;
-  bool integers = false;
-};
-
-Picked pick(hid_t stored, std::string_view member, hid_t wanted) {
-  const H5T_class_t kind = H5Tget_class(stored);
-  if (kind == H5T_ARRAY) {
-    std::vector<hsize_t> shape(static_cast<std::size_t>(check(H5Tget_array_ndims(stored))));
-    check(H5Tget_array_dims2(stored, shape.data()));
-    const Picked inner = pick(*Handle(H5Tget_super(stored)), member, wanted);
-    return {
-        Handle(H5Tarray_create2(*inner.type, static_cast<unsigned>(shape.size()), shape.data())),
-        std::accumulate(shape.begin(), shape.end(), inner.numbers, std::multiplies{}),
-        inner.integers};
-  }
-  if (kind != H5T_COMPOUND) {
-    if (!member.empty()) throw Failure("there is no member " + quote(member));
-    if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) {
-      throw Failure("the dataset does not hold numbers");
-    }
-    return {Handle(H5Tcopy(wanted)), 1, kind != H5T_FLOAT};
-  }
-  std::vector<std::string> names;
-  for (unsigned i = 0; i < static_cast<unsigned>(check(H5Tget_nmembers(stored))); ++i) {
-    const std::unique_ptr<char, decltype(&H5free_memory)> raw(H5Tget_member_name(stored, i),
-                                                              H5free_memory);
-    const std::string& name = names.emplace_back(raw.get());
-    if (member != name && !member.starts_with(name + '.')) continue;
-    const Picked inner = pick(*Handle(H5Tget_member_type(stored, i)),
-                              member.substr(std::min(name.size() + 1, member.size())), wanted);
-    Handle type(H5Tcreate(H5T_COMPOUND, H5Tget_size(*inner.type)));
-    check(H5Tinsert(*type, name.c_str(), 0, *inner.type));
-    return {std::move(type), inner.numbers, inner.integers};
-  }
-  throw Failure(
-      fmt::format("the dataset is compound; name one of its members: {}", fmt::join(names, ", ")));
-}
-
-H5T_conv_ret_t refuse_loss(H5T_conv_except_t /*kind*/, hid_t /*from*/, hid_t /*to*/,
-                           void* /*number*/, void* /*result*/, void* /*context*/) {
-  return H5T_CONV_ABORT;
-}
-
-}  // namespace
-
-// The datasets of one file, which have the same number of rows.
+// The datasets of one file, which have the same number of rows, and a place in them.
 class OpenDatasets {
  public:
-  OpenDatasets(const std::string& path, const std::vector<std::string>& names) {
-    const Lock lock;
+  OpenDatasets(std::string path, std::vector<std::string> names, Cut cut)
+      : path_(std::move(path)), names_(std::move(names)) {
+    const h5::Lock lock;
     try {
-      const Handle file = open_file(path);
-      if (names.empty()) throw Failure("name a dataset, as in FILE:/name; " + list_datasets(*file));
-      for (const std::string& name : names) add(*file, path, name);
-    } catch (const Failure& failure) {
+      const h5::Handle file = h5::open_file(path_);
+      if (names_.empty())
+        throw h5::Failure("name a dataset, as in FILE:/name; " + h5::list_datasets(*file));
+      for (const std::string& name : names_) add(*file, name);
+    } catch (const h5::Failure& failure) {
       datasets_.clear();
-      throw Fatal(fmt::format("cannot read {}: {}", quote(path), failure.what()));
+      throw Fatal(describe(failure));
     }
+    choose_tiling(cut);
   }
   OpenDatasets(const OpenDatasets&) = delete;
   OpenDatasets& operator=(const OpenDatasets&) = delete;
   ~OpenDatasets() {
-    const Lock lock;
+    const h5::Lock lock;
+    members_.clear();
     datasets_.clear();
   }
 
-  std::uint64_t rows() const { return datasets_[0].shape[0]; }
-  std::uint64_t row_bytes() const { return row_bytes_; }
-  std::uint64_t block_rows() const { return std::max<std::uint64_t>(block_bytes / row_bytes_, 1); }
-  // Splits fall on multiples of this: whole chunks, and enough of them for a block.
-  std::uint64_t stride() const {
-    return std::max<std::uint64_t>(block_rows() / chunk_rows_, 1) * chunk_rows_;
+  // Whether it can serve another split, which saves opening a view's sources again.
+  bool serves(const std::string& path, const std::vector<std::string>& names) const {
+    return !failed_ && path == path_ && names == names_;
   }
-  const std::vector<std::uint64_t>& shape(std::size_t dataset) const {
-    return datasets_.at(dataset).shape;
-  }
-  std::uint64_t cache_bytes() const { return cache_bytes_; }
+  std::uint64_t bytes() const { return tiling_.bytes(); }
   std::size_t count() const { return datasets_.size(); }
-  void forget_numbers() { numbers_.clear(); }
+  const h5::Shape& shape(std::size_t dataset) const { return datasets_.at(dataset)->shape(); }
+  h5::Box block(std::size_t dataset) const { return whole_rows(block_, dataset); }
 
-  bool holds_integers(std::size_t dataset, const std::string& member) const {
-    const Lock lock;
-    return pick(*Handle(H5Dget_type(*datasets_.at(dataset).handle)), member, H5T_NATIVE_DOUBLE)
-        .integers;
+  Dependencies dependencies() {
+    const h5::Lock lock;
+    std::set<std::string> files;
+    std::set<std::string> methods;
+    for (const auto& dataset : datasets_) {
+      try {
+        dataset->add_files(files);
+      } catch (const h5::Failure& failure) {
+        throw Fatal(describe(failure));
+      }
+      files.erase(path_);
+      if (dataset->is_virtual() || !files.empty()) methods.insert("with every source checked");
+      if (!dataset->encoding().is_plain()) methods.insert("with netCDF's attributes applied");
+    }
+    if (cuts_rows()) methods.insert("cut on every axis");
+    return {{files.begin(), files.end()}, fmt::to_string(fmt::join(methods, ", "))};
   }
 
-  std::pair<const void*, std::size_t> read(std::size_t index, const std::string& member,
-                                           NumberType type, hsize_t first, hsize_t count) {
-    const Lock lock;
-    const Dataset& dataset = datasets_.at(index);
-    const Picked picked = pick(*Handle(H5Dget_type(*dataset.handle)), member, native_type(type));
-    std::vector<hsize_t> shape(dataset.shape.begin(), dataset.shape.end());
-    const Handle stored = select_rows(shape, first, count);
-    shape[0] = count;
-    const std::size_t size =
-        std::accumulate(shape.begin(), shape.end(), picked.numbers, std::multiplies{});
-    auto& numbers = numbers_.emplace_back(size * type.size / sizeof(std::max_align_t) + 1);
-    const Handle transfer(H5Pcreate(H5P_DATASET_XFER));
-    if (!type.is_float) check(H5Pset_type_conv_cb(*transfer, refuse_loss, nullptr));
-    check(H5Dread(*dataset.handle, *picked.type, *select_rows(shape, 0, count), *stored, *transfer,
-                  numbers.data()));
-    return {numbers.data(), size};
+  // Once for each attribute, however many files have it.
+  void tell_of_ignored_attributes() const {
+    const h5::Lock lock;
+    static std::set<std::string> told;
+    for (std::size_t i = 0; i < count(); ++i) {
+      for (const std::string& attribute : datasets_[i]->ignored_attributes()) {
+        if (!told.insert(attribute).second) continue;
+        fmt::print(stderr,
+                   "the attribute {} of {} is ignored, since it does not fit the dataset's type\n",
+                   attribute, quote(path_ + ':' + names_[i]));
+      }
+    }
+  }
+
+  void start(Cursor& in) {
+    tile_number_ = tiling_.tile_at(in.begin());
+    end_tile_ = tiling_.tile_at(in.end());
+    cell_ = 0;
+    if (tile_number_ < end_tile_) require_memory(in);
+  }
+
+  bool next_block(Cursor& in, std::uint64_t& first, std::size_t& size) {
+    results_.clear();
+    if (tile_number_ >= end_tile_) return false;
+    if (cell_ == 0) tile_ = tiling_.tile(tile_number_);
+    block_ = tiling_.block(tile_, cell_);
+    cell_ += h5::cells_in(block_.extent);
+    if (cell_ == h5::cells_in(tile_.extent)) {
+      cell_ = 0;
+      ++tile_number_;
+    }
+    first = block_.origin[0];
+    size = block_.extent[0];
+    // A row counts as a record in the block that starts it.
+    const std::uint64_t offset = h5::row_major_index(block_.origin, tiling_.shape());
+    in.mark(offset, offset % h5::cells_in(tiling_.shape(), 1) == 0 ? size : 0);
+    return true;
+  }
+
+  // Calls work(reader, results) with a member's reader moved to this block.
+  template <class Work>
+  auto with_block(std::size_t dataset, const std::string& member, Work work) {
+    return with_member(dataset, member, [&](h5::MemberReader& reader) {
+      reader.move_to(whole_rows(tile_, dataset), block(dataset));
+      return work(reader, results_.emplace_back());
+    });
+  }
+
+  template <class Work>
+  auto with_member(std::size_t dataset, const std::string& member, Work work) {
+    const h5::Lock lock;
+    try {
+      return work(
+          members_.try_emplace({dataset, member}, *datasets_.at(dataset), member).first->second);
+    } catch (const h5::SourceFailure& failure) {
+      failed_ = true;
+      throw Error(Status::failed, describe(failure));  // no record is to blame, or to be skipped
+    } catch (const h5::Failure&) {
+      failed_ = true;
+      throw;
+    }
   }
 
  private:
-  struct Dataset {
-    Handle handle;
-    std::vector<std::uint64_t> shape;
-  };
-
-  void add(hid_t file, const std::string& path, const std::string& name) {
-    const hid_t found = H5Dopen2(file, name.c_str(), H5P_DEFAULT);
-    if (found < 0) throw Failure("there is no dataset " + quote(name) + "; " + list_datasets(file));
-    Handle first_look(found);
-    const auto shape = shape_of(found);
-    if (shape.empty()) throw Failure(quote(name) + " is a scalar, and has no rows");
-    if (!datasets_.empty() && shape[0] != rows()) {
-      throw Failure(fmt::format("{} has {} rows, and the dataset before it {}", quote(name),
-                                shape[0], rows()));
-    }
-    const std::size_t item = H5Tget_size(*Handle(H5Dget_type(found)));
-    const auto items =
-        std::accumulate(shape.begin() + 1, shape.end(), hsize_t{1}, std::multiplies{});
-    row_bytes_ += std::max<hsize_t>(items * item, 1);
-
-    const Handle creation(H5Dget_create_plist(found));
-    require_filters(*creation, name);
-    if (H5Pget_layout(*creation) == H5D_VIRTUAL) require_sources(*creation, path);
-    std::vector<hsize_t> chunk(shape.size(), 1);
-    if (H5Pget_layout(*creation) == H5D_CHUNKED) {
-      check(H5Pget_chunk(*creation, static_cast<int>(chunk.size()), chunk.data()));
-    }
-    chunk_rows_ = std::max<std::uint64_t>(chunk_rows_, chunk[0]);
-
-    // The cache holds a row of chunks, so that each is decompressed once for all its blocks.
-    std::size_t row_of_chunks = chunk[0] * item;
-    for (std::size_t axis = 1; axis < shape.size(); ++axis) {
-      row_of_chunks *= (shape[axis] + chunk[axis] - 1) / chunk[axis] * chunk[axis];
-    }
-    const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
-    check(H5Pset_chunk_cache(*access, 10007, std::max(row_of_chunks, MiB),
-                             H5D_CHUNK_CACHE_W0_DEFAULT));
-    cache_bytes_ += H5Pget_layout(*creation) == H5D_CHUNKED ? row_of_chunks : 0;
-    first_look.close();
-    datasets_.push_back(
-        {Handle(H5Dopen2(file, name.c_str(), *access)), {shape.begin(), shape.end()}});
+  std::string describe(const h5::Failure& failure) const {
+    return fmt::format("cannot read {}: {}", quote(path_), failure.what());
   }
 
-  std::vector<Dataset> datasets_;
-  std::uint64_t row_bytes_ = 0;
-  std::uint64_t chunk_rows_ = 1;
-  std::uint64_t cache_bytes_ = 0;
-  std::list<std::vector<std::max_align_t>> numbers_;
+  void add(hid_t file, const std::string& name) {
+    const h5::Dataset& dataset = *datasets_.emplace_back(std::make_unique<h5::Dataset>(file, name));
+    if (dataset.shape().empty()) throw h5::Failure(quote(name) + " is a scalar, and has no rows");
+    if (dataset.shape()[0] != shape(0)[0]) {
+      throw h5::Failure(fmt::format("{} has {} rows, and the dataset before it {}", quote(name),
+                                    dataset.shape()[0], shape(0)[0]));
+    }
+    auto bytes = static_cast<double>(item_bytes_.emplace_back(H5Tget_size(dataset.type())));
+    for (const std::uint64_t size : dataset.shape())
+      bytes *= std::max(static_cast<double>(size), 1.0);
+    if (bytes >= 0x1p60) throw h5::Failure(quote(name) + " is past the limit of 1 EiB");
+  }
+
+  // A cell of the tiling is a row of every dataset, or where rows are cut, an item of every one.
+  std::uint64_t cell_bytes(std::size_t dataset, std::size_t axes) const {
+    return std::max<std::uint64_t>(h5::cells_in(shape(dataset), axes) * item_bytes_[dataset], 1);
+  }
+  std::uint64_t row_bytes() const {
+    std::uint64_t bytes = 0;
+    for (std::size_t i = 0; i < count(); ++i) bytes += cell_bytes(i, 1);
+    return bytes;
+  }
+  bool cuts_rows() const { return tiling_.shape().size() > 1; }
+
+  void tile_on(std::size_t axes) {
+    h5::Shape chunk(axes, 1);
+    std::uint64_t bytes = 0;
+    for (std::size_t i = 0; i < count(); ++i) {
+      std::ranges::transform(chunk, datasets_[i]->chunk(), chunk.begin(), std::ranges::max);
+      bytes += cell_bytes(i, axes);
+    }
+    tiling_ = {{shape(0).begin(), shape(0).begin() + std::ssize(chunk)}, chunk, bytes};
+  }
+
+  void choose_tiling(Cut cut) {
+    tile_on(1);
+    can_cut_rows_ =
+        shape(0).size() > 1 && h5::cells_in(shape(0)) > 0 &&
+        std::ranges::all_of(datasets_, [&](auto& each) { return each->shape() == shape(0); });
+    if (cut == Cut::any_axis && can_cut_rows_ &&
+        (row_bytes() > h5::dataset_block_bytes || held_bytes() > always_held)) {
+      tile_on(shape(0).size());
+    }
+  }
+
+  // What is decompressed at one time: a tile, as deep as each dataset's own chunks.
+  std::uint64_t held_bytes() const {
+    const h5::Shape tile = tiling_.tile(0).extent;
+    std::uint64_t bytes = 0;
+    for (std::size_t i = 0; i < count(); ++i) {
+      bytes += std::min(datasets_[i]->chunk()[0], tile[0]) * h5::cells_in(tile, 1) *
+               cell_bytes(i, tile.size());
+    }
+    return bytes;
+  }
+
+  void require_memory(Cursor& in) const {
+    const auto require = [&](const char* what, std::uint64_t bytes, std::uint64_t limit,
+                             const char* share, std::uint64_t cap) {
+      if (bytes <= limit) return;
+      const char* remedy = can_cut_rows_ && !cuts_rows()
+                               ? "let the job read it with mr::Cut::any_axis"
+                               : "store it in smaller rows or chunks";
+      in.fail(0, fmt::format("{} takes {}, which is past {}{}", what, format_bytes(bytes),
+                             bytes > cap ? fmt::format("the fixed limit of {}; ", format_bytes(cap))
+                                         : fmt::format("{} of --memory; raise that, or ", share),
+                             remedy));
+    };
+    if (!cuts_rows()) require("a row", row_bytes(), in.record_limit(), "an eighth", 512 * MiB);
+    require(cuts_rows() || shape(0).size() == 1 ? "a chunk" : "a row of its chunks", held_bytes(),
+            std::max(2 * in.record_limit(), always_held), "a quarter", GiB);
+  }
+
+  // A box of the tiling, with all of the axes that the tiling does not cut.
+  h5::Box whole_rows(h5::Box box, std::size_t dataset) const {
+    const h5::Shape& whole = shape(dataset);
+    box.origin.resize(whole.size());
+    box.extent.insert(box.extent.end(), whole.begin() + std::ssize(box.extent), whole.end());
+    return box;
+  }
+
+  static constexpr std::uint64_t always_held = 32 * MiB;  // whatever --memory is
+
+  std::string path_;
+  std::vector<std::string> names_;
+  std::vector<std::unique_ptr<h5::Dataset>> datasets_;
+  std::vector<std::uint64_t> item_bytes_;
+  std::map<std::pair<std::size_t, std::string>, h5::MemberReader> members_;
+  h5::Tiling tiling_;
+  bool can_cut_rows_ = false;
+  bool failed_ = false;
+
+  std::uint64_t tile_number_ = 0;
+  std::uint64_t end_tile_ = 0;
+  std::uint64_t cell_ = 0;  // in that tile, where the next block starts
+  h5::Box tile_;
+  h5::Box block_;
+  std::list<h5::Storage> results_;  // of this block
 };
 
 }  // namespace detail
@@ -248,48 +260,55 @@ const std::vector<std::uint64_t>& Rows::shape(std::size_t dataset) const {
 
 std::size_t Rows::datasets() const { return open_->count(); }
 
+std::vector<std::uint64_t> Rows::origin(std::size_t dataset) const {
+  return open_->block(dataset).origin;
+}
+
+std::vector<std::uint64_t> Rows::extent(std::size_t dataset) const {
+  return open_->block(dataset).extent;
+}
+
 bool Rows::holds_integers(std::size_t dataset, const std::string& member) const {
-  return open_->holds_integers(dataset, member);
+  return open_->with_member(dataset, member, [](auto& reader) { return reader.holds_integers(); });
+}
+
+std::span<const bool> Rows::missing(std::size_t dataset, const std::string& member) const {
+  return open_->with_block(dataset, member,
+                           [](auto& reader, auto& storage) { return reader.missing(storage); });
 }
 
 std::pair<const void*, std::size_t> Rows::read(std::size_t dataset, const std::string& member,
-                                               detail::NumberType type) const {
-  return open_->read(dataset, member, type, first_, size_);
+                                               detail::NumberType type, bool decode) const {
+  return open_->with_block(dataset, member, [&](auto& reader, auto& storage) {
+    return std::pair(decode ? reader.decoded(type, storage) : reader.stored(type, storage),
+                     reader.count());
+  });
+}
+
+Dependencies Datasets::dependencies(const std::string& path, const std::string& selector) {
+  return detail::OpenDatasets(path, names_in(selector, names_), cut_).dependencies();
 }
 
 std::optional<std::uint64_t> Datasets::measure(const std::string& path,
                                                const std::string& selector) {
-  const detail::OpenDatasets datasets(path, names_in(selector, names_));
-  return datasets.rows() * datasets.row_bytes();
+  open_.reset();
+  const detail::OpenDatasets datasets(path, names_in(selector, names_), cut_);
+  datasets.tell_of_ignored_attributes();
+  return datasets.bytes();
 }
 
 void Datasets::start(Cursor& in) {
-  open_.reset();
-  open_ = std::make_shared<detail::OpenDatasets>(in.path(), names_in(in.selector(), names_));
-  if (open_->row_bytes() > in.record_limit())
-    in.fail(0, "a row is larger than an eighth of --memory");
-  if (open_->cache_bytes() > std::max(2 * in.record_limit(), 32 * detail::MiB)) {
-    in.fail(0, "a row of its chunks takes " + detail::format_bytes(open_->cache_bytes()) +
-                   ", which is past a quarter of --memory");
+  auto names = names_in(in.selector(), names_);
+  if (!open_ || open_.use_count() > 1 || !open_->serves(in.path(), names)) {
+    open_.reset();
+    open_ = std::make_shared<detail::OpenDatasets>(in.path(), std::move(names), cut_);
   }
-  const std::uint64_t unit = open_->stride() * open_->row_bytes();
-  const auto row_at = [&](std::uint64_t offset) {
-    return std::min((offset + unit - 1) / unit * open_->stride(), open_->rows());
-  };
-  next_ = row_at(in.begin());
-  end_ = row_at(in.end());
+  open_->start(in);
 }
 
 bool Datasets::read(Cursor& in, Rows& rows) {
-  if (next_ >= end_) return false;
-  open_->forget_numbers();
   rows.open_ = open_.get();
-  rows.first_ = next_;
-  rows.size_ =
-      std::min({open_->block_rows(), end_ - next_, open_->stride() - next_ % open_->stride()});
-  in.mark(next_, rows.size_);
-  next_ += rows.size_;
-  return true;
+  return open_->next_block(in, rows.first_, rows.size_);
 }
 
 }  // namespace mr

@@ -23,14 +23,16 @@ Lock::Lock() : held_(library_mutex()) {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-void fail() {
+std::string last_error() {
   std::string message = "an unknown error";
   const auto keep = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) -> herr_t {
     if (error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &message);
-  throw Failure("HDF5: " + message);
+  return "HDF5: " + message;
 }
+
+void fail() { throw Failure(last_error()); }
 
 }  // namespace mr::detail::h5

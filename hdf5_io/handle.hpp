@@ -5,6 +5,7 @@
 
 #include <mutex>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace mr::detail::h5 {
@@ -14,13 +15,23 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Throws the innermost message of HDF5's error stack.
+// The innermost message of HDF5's error stack, which the next call to HDF5 clears.
+std::string last_error();
+// Throws it.
 [[noreturn]] void fail();
 
 template <class Result>
 Result check(Result result) {
   if (result < 0) fail();
   return result;
+}
+
+// For HDF5's getters of names: get(to, size) returns the length that the name has.
+template <class Get>
+std::string text_from(Get get) {
+  std::string text(static_cast<std::size_t>(check(get(nullptr, 0))), '\0');
+  if (!text.empty()) check(get(text.data(), text.size() + 1));
+  return text;
 }
 
 class Handle {

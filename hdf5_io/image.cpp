@@ -5,12 +5,13 @@
 
 #include "base/buffer.hpp"
 #include "base/machine.hpp"
+#include "hdf5_io/files.hpp"
 
 namespace mr::detail::h5 {
 namespace {
 
 Handle open_in_memory(std::string_view bytes) {
-  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  const Handle access = bytes.empty() ? creation_access() : file_access();
   check(H5Pset_fapl_core(*access, 256 * KiB, false));
   // HDF5 still looks for a file of this name; nothing can be below /dev/null.
   const std::string name = "/dev/null/" + std::to_string(random_number());

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "jobs.hpp"
@@ -9,6 +10,12 @@ std::uint64_t bins = 100;
 double range_min = NAN;
 double range_max = NAN;
 std::string member;
+bool as_stored = false;
+
+template <class T>
+std::span<const T> numbers_in(const mr::Rows& rows) {
+  return as_stored ? rows.stored<T>(0, member) : rows.get<T>(0, member);
+}
 
 struct Summary {
   std::uint64_t count = 0;
@@ -47,11 +54,12 @@ struct Summary {
 struct Summarize {
   Summary seen;
 
-  void operator()(const mr::Rows& rows, auto& /*out*/) {
+  void operator()(const mr::Rows& rows, auto& out) {
     if (rows.datasets() > 1) throw mr::Error(mr::Status::failed, "name one dataset in each file");
-    const bool integers = rows.holds_integers(0, member);
+    const bool integers = as_stored || rows.holds_integers(0, member);
+    const std::uint64_t nans_before = seen.nans;
     bool rounded = false;
-    for (const double number : rows.get<double>(0, member)) {
+    for (const double number : numbers_in<double>(rows)) {
       if (std::isnan(number)) {
         ++seen.nans;
         continue;
@@ -65,9 +73,14 @@ struct Summarize {
       seen.finite_min = std::min(seen.finite_min, number);
       seen.finite_max = std::max(seen.finite_max, number);
     }
+    if (!as_stored && seen.nans > nans_before) {
+      const auto missing = std::ranges::count(rows.missing(0, member), true);
+      out.count("missing", missing);
+      seen.nans -= static_cast<std::uint64_t>(missing);
+    }
     if (!rounded) return;
-    for (const long double whole : rows.get<long double>(0, member)) {
-      seen.sum += static_cast<double>(whole - static_cast<double>(whole));
+    for (const long double whole : numbers_in<long double>(rows)) {
+      if (std::isfinite(whole)) seen.sum += static_cast<double>(whole - static_cast<double>(whole));
     }
   }
   void teardown(auto& out) const { out.emit(0, seen); }
@@ -101,7 +114,7 @@ struct CountBins {
 
   void setup() { counts.resize(bins + 2); }
   void operator()(const mr::Rows& rows, auto& /*out*/) {
-    for (const double number : rows.get<double>(0, member)) {
+    for (const double number : numbers_in<double>(rows)) {
       if (!std::isnan(number)) ++counts[range.bin_of(number)];
     }
   }
@@ -115,10 +128,12 @@ struct CountBins {
 struct WriteBins {
   Bins range;
   Summary summary;
+  std::int64_t missing;
 
   void setup(auto& out) const {
     out.emit("count", summary.count);
     out.emit("nan", summary.nans);
+    if (missing > 0) out.emit("missing", missing);
     out.emit("min", summary.count == 0 ? NAN : summary.min);
     out.emit("max", summary.count == 0 ? NAN : summary.max);
     out.emit("mean", summary.mean());
@@ -156,14 +171,15 @@ void two_passes(mr::Pipeline& pipeline) {
     for (const Summary& each : summaries) total = total + each;
     out.emit(key, total);
   };
+  const mr::Datasets blocks({}, mr::Cut::any_axis);
   const mr::Stage first = pipeline.run(mr::Job<int, Summary>("summary")
-                                           .map(mr::Datasets(), Summarize{})
+                                           .map(blocks, Summarize{})
                                            .reduce(write_total, mr::RecordFile<int, Summary>{}));
   const Summary summary = pipeline.parts(first).records<int, Summary>().at(0).second;
   const Bins range = range_for(summary);
   pipeline.finish(mr::Job<std::uint64_t, std::uint64_t>("bins")
-                      .map(mr::Datasets(), CountBins{range})
-                      .reduce(WriteBins{range, summary}));
+                      .map(blocks, CountBins{range})
+                      .reduce(WriteBins{range, summary, first.counter("missing")}));
 }
 
 mr::AnyJob choose(mr::Options& options) {
@@ -177,11 +193,12 @@ mr::AnyJob choose(mr::Options& options) {
 }  // namespace
 
 mr::AnyJob histogram() {
-  return mr::Job<>("histogram", "Summarize an HDF5 dataset, given as FILE:/name")
+  return mr::Job<>("histogram", "Summarize an HDF5 or netCDF-4 dataset, given as FILE:/name")
       .option("--bins", bins, "How many, of equal width (100)")
       .option("--min", range_min, "Where they start (the least finite number)")
       .option("--max", range_max, "Where they end (the greatest)")
       .option("--field", member, "The member of a compound dataset")
+      .option("--stored", as_stored, "Ignore netCDF's fill values, valid range and packing")
       .choose(choose);
 }
 

@@ -58,7 +58,11 @@ void join_datasets(const std::string& path, const std::vector<Column>& columns,
 
 }  // namespace detail
 
-// The same rows of one or more datasets, numbered as they were named.
+// Whether a block must hold whole rows. If not, datasets of one shape whose rows are large are cut
+// into boxes, so that a grid of any size needs the memory of one chunk.
+enum class Cut { first_axis, any_axis };
+
+// The same block of one or more datasets, numbered as they were named.
 class Rows {
  public:
   std::uint64_t first() const { return first_; }
@@ -66,21 +70,36 @@ class Rows {
   std::size_t datasets() const;
   // A dataset's dimensions, the first being all its rows.
   const std::vector<std::uint64_t>& shape(std::size_t dataset = 0) const;
-  // `member` names a member of a compound dataset, with dots to nest.
+  // Where this block starts in a dataset, and its size, on each axis.
+  std::vector<std::uint64_t> origin(std::size_t dataset = 0) const;
+  std::vector<std::uint64_t> extent(std::size_t dataset = 0) const;
+  // Whether get() gives integers. `member` names a member of a compound dataset, with dots to nest.
   bool holds_integers(std::size_t dataset = 0, const std::string& member = {}) const;
 
-  // The numbers of these rows in row-major order, converted to T. An integer T throws if a number
-  // does not fit. They last for this call of map.
+  // The numbers of this block in row-major order, decoded as netCDF's attributes say, and converted
+  // to T. A missing one is NaN. An integer T throws if a number is missing or does not fit. They
+  // last for this call of map.
   template <class T>
   std::span<const T> get(std::size_t dataset = 0, const std::string& member = {}) const {
-    const auto [numbers, count] = read(dataset, member, detail::number_type<T>());
-    return {static_cast<const T*>(numbers), count};
+    return numbers<T>(dataset, member, true);
   }
+  // The same as they are stored, with no attribute applied.
+  template <class T>
+  std::span<const T> stored(std::size_t dataset = 0, const std::string& member = {}) const {
+    return numbers<T>(dataset, member, false);
+  }
+  // For each of those numbers, whether it is missing.
+  std::span<const bool> missing(std::size_t dataset = 0, const std::string& member = {}) const;
 
  private:
   friend class Datasets;
+  template <class T>
+  std::span<const T> numbers(std::size_t dataset, const std::string& member, bool decode) const {
+    const auto [start, count] = read(dataset, member, detail::number_type<T>(), decode);
+    return {static_cast<const T*>(start), count};
+  }
   std::pair<const void*, std::size_t> read(std::size_t dataset, const std::string& member,
-                                           detail::NumberType type) const;
+                                           detail::NumberType type, bool decode) const;
 
   detail::OpenDatasets* open_ = nullptr;
   std::uint64_t first_ = 0;
@@ -91,9 +110,11 @@ class Rows {
 // for an input that names none.
 class Datasets final : public Reader<Rows> {
  public:
-  explicit Datasets(std::vector<std::string> names = {}) : names_(std::move(names)) {}
+  explicit Datasets(std::vector<std::string> names = {}, Cut cut = Cut::first_axis)
+      : names_(std::move(names)), cut_(cut) {}
 
   ReaderTraits traits() const override { return {.opens_file = false, .takes_selector = true}; }
+  Dependencies dependencies(const std::string& path, const std::string& selector) override;
   std::optional<std::uint64_t> measure(const std::string& path,
                                        const std::string& selector) override;
   void start(Cursor& in) override;
@@ -101,9 +122,8 @@ class Datasets final : public Reader<Rows> {
 
  private:
   std::vector<std::string> names_;
+  Cut cut_;
   std::shared_ptr<detail::OpenDatasets> open_;
-  std::uint64_t next_ = 0;
-  std::uint64_t end_ = 0;
 };
 
 // Writes a dataset for each column: a number, or a std::array of them. emit() takes one row.
@@ -118,9 +138,9 @@ class DatasetWriter {
       : columns_{detail::column_of<Columns>(std::move(names))...} {}
 
   void begin(Part& part) { file_ = detail::create_datasets(part.path(), columns_); }
-  void write(Part& /*part*/, const Columns&... row) {
+  void write(Part& /*part*/, detail::Argument<Columns>... row) {
     std::size_t column = 0;
-    (file_->append(column++, &row), ...);
+    (file_->append(column++, &detail::unwrap(row)), ...);
   }
   void end(Part& /*part*/) { file_->close(); }
   void join(const std::string& path, const std::string& directory,

@@ -61,6 +61,12 @@ struct ReaderTraits {
   bool skips_underscores = false;  // names that start with _ are not input
 };
 
+// What the records of an input depend on beside its own bytes. A job resumes only with the same.
+struct Dependencies {
+  std::vector<std::string> files;
+  std::string method;  // a few words on how it is read, if a reader has more than one way
+};
+
 namespace detail {
 
 class AnyReader {
@@ -69,6 +75,10 @@ class AnyReader {
   virtual ReaderTraits traits() const { return {}; }
   // Whether a file with these first bytes can be split, where traits() allow it.
   virtual bool can_split(std::string_view /*head*/) const { return true; }
+  // Rank 0 asks at each launch.
+  virtual Dependencies dependencies(const std::string& /*path*/, const std::string& /*selector*/) {
+    return {};
+  }
   // The length that splits divide, if not the file's size. Rank 0 asks before the first map.
   virtual std::optional<std::uint64_t> measure(const std::string& /*path*/,
                                                const std::string& /*selector*/) {

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
 #include "base/machine.hpp"
 #include "base/text.hpp"
+#include "base/volume.hpp"
 #include "engine/settings.hpp"
 #include "format/output_names.hpp"
 
@@ -90,7 +92,9 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
       if (was != is && !added) return changed(setting.name, was, is);
     }
   }
-  if (stored.types != wanted.types) return "the job's types or steps have changed";
+  const std::size_t methods = wanted.types.find('\n');
+  if (stored.types.substr(0, stored.types.find('\n')) != wanted.types.substr(0, methods))
+    return "the job's types or steps have changed";
   if (stored.delimiter != wanted.delimiter) {
     return changed("--delimiter", quote(stored.delimiter), quote(wanted.delimiter));
   }
@@ -104,7 +108,18 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
     return changed("-R", stored.reduces, options.reducers);
   }
   const std::string inputs = files_change("input", stored.inputs, wanted.inputs);
-  return inputs.empty() ? files_change("side data", stored.side_data, wanted.side_data) : inputs;
+  if (!inputs.empty()) return inputs;
+  if (stored.types != wanted.types) {
+    return "its input is now read in another way than when it began, as after an upgrade" +
+           (methods == std::string::npos
+                ? ""
+                : " (" +
+                      wanted.types.substr(methods + 1,
+                                          wanted.types.find('\n', methods + 1) - methods - 1) +
+                      ")");
+  }
+  return files_change(methods == std::string::npos ? "side data" : "source or side data",
+                      stored.side_data, wanted.side_data);
 }
 
 }  // namespace
@@ -135,6 +150,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
     }
     InputListing listing = list(std::move(paths), input.traits.skips_underscores);
     names_skipped += listing.skipped;
+    add_dependencies(record, input, listing.files, options.output);
     for (InputFile& file : listing.files) {
       file.input = index;
       file.raw = options.raw;
@@ -145,8 +161,25 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
   std::vector<std::string> side_data;
   for (const auto& path : job.side_data) side_data.push_back(path());
   std::erase(side_data, "");
-  record.side_data = list(side_data, false).files;
+  std::ranges::move(list(side_data, false).files, std::back_inserter(record.side_data));
   return record;
+}
+
+void add_dependencies(JobRecord& record, const InputSpec& input,
+                      const std::vector<InputFile>& files, const std::string& output) {
+  if (!input.make_reader) return;
+  const auto reader = input.make_reader();
+  std::set<std::string> paths;
+  std::set<std::string> methods;
+  for (const InputFile& file : files) {
+    if (input.traits.takes_selector && in_store(file.path)) continue;  // it will be refused
+    const Dependencies found = reader->dependencies(file.path, file.selector);
+    paths.insert(found.files.begin(), found.files.end());
+    if (!found.method.empty()) methods.insert(found.method);
+  }
+  for (const std::string& method : methods) record.types += '\n' + method;
+  std::ranges::move(list_inputs({paths.begin(), paths.end()}, output).files,
+                    std::back_inserter(record.side_data));
 }
 
 void follow_stage_files(JobRecord& stored, const JobRecord& wanted) {

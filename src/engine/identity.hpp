@@ -13,6 +13,11 @@ namespace mr::detail {
 JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t& names_skipped,
                        const std::string& except_under = {});
 
+// Adds what the input's reader says that these files depend on: other files to the side data, and
+// its ways of reading to the types, a line each.
+void add_dependencies(JobRecord& record, const InputSpec& input,
+                      const std::vector<InputFile>& files, const std::string& output);
+
 // A pipeline's OUT may have been moved or copied, and its stages' files with it.
 void follow_stage_files(JobRecord& stored, const JobRecord& wanted);
 

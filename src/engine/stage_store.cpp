@@ -187,11 +187,13 @@ std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& j
                                              Options options) {
   if (output_.taken_over())
     throw Fatal(quote(output_.given()) + " was taken over by another launch");
+  const bool reads_inputs = options.inputs == input_paths();
   // Only what lies outside the pipeline: an earlier stage's files may be gone by now.
   options.inputs.clear();
   options.output = output_.given();
   std::uint64_t unused = 0;
-  const JobRecord wanted = describe_job(job, options, unused, places_.earlier);
+  JobRecord wanted = describe_job(job, options, unused, places_.earlier);
+  if (reads_inputs) add_dependencies(wanted, job.inputs[0], record_.inputs, options.output);
   if (auto stored = load_record(path_of(stage, ".h5"))) {
     stored->program = wanted.program;
     require_same_job(*stored, wanted, options);

@@ -12,6 +12,7 @@
 #include "format/glob.hpp"
 #include "format/links.hpp"
 #include "format/output_names.hpp"
+#include "format/selector.hpp"
 #include "format/text_check.hpp"
 
 namespace mr::detail {
@@ -35,6 +36,7 @@ class Lister {
 
   void add_pattern(std::string pattern) {
     if (in_store(pattern)) pattern = store_name(store_path(pattern));
+    pattern = with_rooted_selector(pattern);
     const std::size_t colon = pattern.find(":/", in_store(pattern) ? store_prefix.size() : 0);
     const bool selects = colon != std::string::npos && !exists(pattern);
     if (selects && pattern[colon + 2] == '/') refuse(quote(pattern) + " is a URL; name a path");

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 sys.dont_write_bytecode = True
-pytest.register_assert_rewrite("chaos_jobs", "hosts", "launch", "slurm", "store", "trouble_job")
+pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "slurm", "store", "trouble_job")
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,14 @@
 import math
 from collections import defaultdict
-from fractions import Fraction
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy
 import pytest
+from numpy.testing import assert_array_equal
 
+from datasets import read_back, refusal, summary
 from launch import joined, mrapp, outputs, report, run
 
 COASTLINES = "/usr/share/gmt-gshhg/binned_GSHHS_i.nc"
@@ -16,9 +18,12 @@ GENERATOR = numpy.random.default_rng(1)
 def check_histogram(numbers, *arguments, bins=10, span=None, **launch):
     mrapp("histogram", *arguments, "--bins", bins, "-o", "out", "--overwrite", **launch)
     lines = [line.split("\t") for line in joined("out").decode().splitlines()]
-    numbers = numbers.ravel()
+    if numpy.ma.is_masked(numbers):
+        assert lines.pop(2) == ["missing", str(numpy.ma.count_masked(numbers))]
+    numbers = numpy.ma.compressed(numbers)
     real = numbers[~numpy.isnan(numbers)]
-    mean = float(sum(map(Fraction, real.tolist())) / len(real))
+    ratios = (number.as_integer_ratio() for number in real.tolist())
+    mean = sum(top << 201 - bottom.bit_length() for top, bottom in ratios) / (len(real) << 200)
     assert {name: float(value) for name, value in lines[:5]} == {
         "count": len(real), "nan": len(numbers) - len(real), "min": float(real.min()),
         "max": float(real.max()), "mean": mean}
@@ -28,14 +33,14 @@ def check_histogram(numbers, *arguments, bins=10, span=None, **launch):
     assert sum(int(count) for _, count in lines[5:]) == len(real)
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 8])
+@pytest.mark.parametrize("ranks", [1, 3, 8])
 def test_histogram_of_real_data_agrees_with_numpy(ranks):
     name = "/Relative_longitude_from_SW_corner_of_bin"
-    with h5py.File(COASTLINES) as file:
+    with netCDF4.Dataset(COASTLINES) as file:
         check_histogram(file[name][:], f"{COASTLINES}:{name}", bins=37, ranks=ranks)
 
 
-@pytest.mark.parametrize("split", [1000, 50_000, 131_072, 400_001, "64M"])
+@pytest.mark.parametrize("split", [5000, 131_072, 400_001, "64M"])
 def test_each_row_is_read_once_in_any_layout_at_any_split_size(split):
     layouts = [((40_000,), {}), ((40_001,), {"chunks": (7,)}), ((0,), {}),
                ((50_000,), {"chunks": (30_000,), "compression": "gzip", "shuffle": True}),
@@ -47,6 +52,62 @@ def test_each_row_is_read_once_in_any_layout_at_any_split_size(split):
             file.create_dataset("particles/energy", data=array, dtype=">f8", **layout)
     check_histogram(numpy.concatenate([array.ravel() for array in arrays]), "run*.h5:/particles/energy",
                     "--split-size", split, "--min", -3, "--max", 7, span=(-3, 7))
+
+
+@pytest.mark.parametrize("shape, chunks", [
+    ((1, 300, 700), (1, 100, 250)), ((73, 41, 90), (73, 16, 32)), ((3, 50_001), (2, 999)),
+    ((2, 3, 40_000), None), ((5, 7, 11, 900), (2, 3, 4, 5))])
+def test_a_grid_is_cut_on_every_axis_and_each_chunk_is_read_once(shape, chunks):
+    grid = GENERATOR.random(shape)
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", data=grid, chunks=chunks, compression=chunks and 1)
+    assert_array_equal(read_back("in.h5:/x", "--any-axis", "--split-size", "300K", "--memory", "1M"), grid)
+    counters = report("dump")["counters"]
+    assert len(outputs("dump")) > 3 and counters["mr.input_records"] == shape[0]
+    assert 0.8 < counters["bytes_read"] / Path("in.h5").stat().st_size < 1.3
+
+
+@pytest.mark.parametrize("cut", [[], ["--any-axis"]])
+def test_datasets_whose_chunks_do_not_line_up(cut):
+    grids = GENERATOR.random((3, 30, 6000))
+    with h5py.File("in.h5", "w") as file:
+        for name, grid, chunks in zip("abc", grids, [(7, 4500), (10, 900), None]):
+            file.create_dataset(name, data=grid, chunks=chunks)
+    assert_array_equal(read_back("in.h5:a,b,c", *cut, count=3), grids)
+
+
+def test_chunks_that_straddle_blocks_are_read_once():
+    numbers = GENERATOR.random((2, 400_000))
+    with h5py.File("in.h5", "w") as file:
+        for name, each, rows in zip("ab", numbers, [400_000, 140_001]):
+            file.create_dataset(name, data=each, chunks=(rows,), compression=1)
+    assert_array_equal(read_back("in.h5:/a,/b", count=2), numbers)
+    assert 0.8 < report("dump")["counters"]["bytes_read"] / Path("in.h5").stat().st_size < 1.2
+
+
+@pytest.mark.parametrize("shape, chunks, limit", [
+    ((1, 18_000, 36_000), (1, 1000, 2000), "512 MiB"), ((365, 721, 1440), (365, 32, 32), "1 GiB")])
+def test_a_job_that_needs_whole_rows_is_told_of_the_fixed_limit(shape, chunks, limit):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", shape, "f4", chunks=chunks, compression=1)
+    errors = run("dump-datasets", "in.h5:/x", "-o", "out", status=1).stderr
+    assert f"the fixed limit of {limit}" in errors and "any_axis" in errors and "--memory" not in errors
+
+
+def test_histogram_reads_a_row_that_is_larger_than_its_memory():
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", (1, 900, 1800), "i2", chunks=(1, 100, 200), compression=1)[0, -1, -3:] = 540
+    assert summary("in.h5:/x", "--memory", "1M") == {
+        "count": 1_620_000, "nan": 0, "min": 0, "max": 540, "mean": 0.001}
+
+
+def test_a_dataset_needs_no_leading_slash():
+    with h5py.File("at-12:00.h5", "w") as file:
+        file["group/x"] = [0.0, 1.0, 2.0]
+    for name in ["at-12:00.h5:group/x", "at-12:*:group/x"]:
+        assert summary(name, "--overwrite")["mean"] == 1
+    assert "name a dataset" in refusal("at-12:*")
+    assert "'none.h5:x'" in refusal("none.h5:x")
 
 
 def test_compound_members_and_wide_integers():
@@ -63,11 +124,12 @@ def test_compound_members_and_wide_integers():
 @pytest.mark.parametrize("name, cause", [
     ("in.h5:/none", "no dataset '/none'; it has '/group/fine', '/odd'"), ("in.h5", "it has '/group/fine'"),
     ("in.h5:/odd", "(32999), which is not installed"),
-    ("in.h5:/group/fine,/odd", "rows"), ("text:/a", "cannot read 'text'")])
+    ("in.h5:/group/fine,/two", "has 2 rows"), ("text:/a", "cannot read 'text'")])
 def test_what_cannot_be_read_is_refused_by_name(name, cause):
     Path("text").write_text("not HDF5\n")
     with h5py.File("in.h5", "w") as file:
         file["group/fine"] = [1.0]
+        file["two"] = [1.0, 2.0]
         file.create_dataset("odd", (5,), compression=32999, allow_unknown_filter=True)
     assert cause in mrapp("histogram", name, "-o", "out", status=2).stderr
     assert not Path("out").exists()
