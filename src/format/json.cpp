@@ -44,7 +44,8 @@ Json::Json() : parser_(std::make_unique<Parser>()) {}
 Json::~Json() = default;
 
 bool Json::is_blank(std::string_view line) {
-  return detail::without_marks(line).find_first_not_of(json_blanks) == std::string_view::npos;
+  return !line.starts_with('{') &&
+         detail::without_marks(line).find_first_not_of(json_blanks) == std::string_view::npos;
 }
 
 void Json::parse(std::string_view text) {

@@ -1,5 +1,7 @@
 #include "format/record_reader.hpp"
 
+#include <utility>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "format/cursor_reader.hpp"
@@ -28,18 +30,18 @@ void RecordReader::open(const InputFile& input, std::uint64_t offset, std::uint6
   if (stream_ != nullptr) start(offset, seekable ? offset + size : InputStream::unknown_size);
 }
 
+bool RecordReader::start_next_member() {
+  if (std::exchange(stream_, nullptr) == nullptr) return false;
+  stream_ = contents_->next();
+  if (stream_ != nullptr) start(0, InputStream::unknown_size);
+  return stream_ != nullptr;
+}
+
 std::optional<Records> RecordReader::next(Unit unit) {
-  if (!traits_.opens_file) return read(unit);
-  while (stream_ != nullptr) {
-    if (auto records = read(unit)) {
-      if (const Member* const from = contents_->member()) records->offset += from->offset;
-      return records;
-    }
-    stream_ = nullptr;  // in case of an exception
-    stream_ = contents_->next();
-    if (stream_ != nullptr) start(0, InputStream::unknown_size);
-  }
-  return std::nullopt;
+  auto records = stream_ != nullptr || !traits_.opens_file ? read(unit) : std::nullopt;
+  while (!records && start_next_member()) records = read(unit);
+  if (records && member() != nullptr) records->offset += member()->offset;
+  return records;
 }
 
 RecordReader& Readers::of(const InputFile& file) {

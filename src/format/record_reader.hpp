@@ -54,6 +54,9 @@ class RecordReader {
   InputStream* stream_ = nullptr;  // null if the reader opens no file
 
  private:
+  // False at the end of the input.
+  bool start_next_member();
+
   std::optional<FileContents> contents_;
 };
 

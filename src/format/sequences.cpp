@@ -1,4 +1,5 @@
 // FASTA and FASTQ.
+#include <algorithm>
 #include <array>
 
 #include "format/text_check.hpp"
@@ -7,10 +8,18 @@
 namespace mr {
 namespace {
 
-constexpr std::string_view layout = " \t\r";
+bool is_layout(char byte) { return byte == ' ' || byte == '\t' || byte == '\r'; }
+
+// Whether all bytes are letters or near them. It has no early exit, so that it is vectorised.
+bool has_only_letters(std::string_view line) {
+  signed char least = 'A';
+  for (const char byte : line) least = std::min(least, static_cast<signed char>(byte));
+  return least == 'A';
+}
 
 std::string_view without_trailing_blanks(std::string_view text) {
-  return text.substr(0, text.find_last_not_of(layout) + 1);
+  while (!text.empty() && is_layout(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 // Where files were joined, a header may follow the byte order mark of its own file.
@@ -37,6 +46,10 @@ void skip_blank_lines(Cursor& in) {
 // Adds the bases of a FASTA line that starts `ahead` of the cursor, until `text` has `limit` bytes.
 void append_bases(const Cursor& in, std::string& text, std::string_view line, std::size_t ahead = 0,
                   std::size_t limit = std::string::npos) {
+  if (has_only_letters(line)) {
+    text += line.substr(0, limit - text.size());
+    return;
+  }
   line = detail::without_marks(line);
   if (line.starts_with(';')) return;  // a comment
   if (line.starts_with('@') || line.starts_with('+')) {
@@ -47,7 +60,7 @@ void append_bases(const Cursor& in, std::string& text, std::string_view line, st
     if (byte == '>') {
       in.fail(in.offset() + ahead, "malformed FASTA: a > is not at the start of its line");
     }
-    if (byte != ' ' && byte != '\t' && byte != '\r') text += byte;
+    if (!is_layout(byte)) text += byte;
   }
 }
 
