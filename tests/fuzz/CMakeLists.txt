@@ -20,6 +20,12 @@ function(mr_fuzzer name)
   target_link_libraries(fuzz-${name} PRIVATE fuzz_harness ${fuzzer_LIBRARIES})
 endfunction()
 
+mr_fuzzer(compressed LIBRARIES ZLIB::ZLIB ${codec_libraries}
+          SOURCES src/base/buffer.cpp src/base/text.cpp src/format/compression.cpp
+                  src/format/decompressor.cpp)
+target_compile_definitions(fuzz-compressed PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
+mr_fuzzer(json LIBRARIES simdjson::simdjson
+          SOURCES src/base/text.cpp src/format/json.cpp src/format/python_json.cpp)
 mr_fuzzer(sequences SOURCES src/format/sequences.cpp)
 mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
           SOURCES src/base/checksum.cpp src/format/record_blocks.cpp src/format/record_text.cpp)
