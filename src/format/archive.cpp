@@ -19,6 +19,13 @@ namespace mr::detail {
 namespace {
 
 constexpr std::int64_t tar_block_size = 512;
+constexpr std::size_t zip_end_size = 22;  // of a zip's last record, without its comment
+constexpr std::size_t zip_tail_size = zip_end_size + UINT16_MAX;
+
+constexpr const char* no_zip_list =
+    "its list of members is missing, so it is cut short, damaged, or one of several parts";
+constexpr const char* unlisted_members =
+    "its members are not those of its list, so it is damaged, or is several zip files joined";
 
 const char* name_of(ArchiveFormat format) { return format == ArchiveFormat::tar ? "tar" : "zip"; }
 
@@ -122,15 +129,18 @@ ArchiveReader::ArchiveReader(std::unique_ptr<InputStream> stream, ArchiveFormat 
   });
   archive_read_set_callback_data(handle, this);
   if (archive_read_open1(handle) == ARCHIVE_OK) return;
-  fail(has_directory_
-           ? "its list of members is missing, so it is cut short, damaged, or one of several parts"
-           : "it is cut short or damaged at its start");
+  fail(has_directory_ ? no_zip_list : "it is cut short or damaged at its start");
 }
 
 std::int64_t ArchiveReader::supply(const void** bytes) noexcept {
   try {
     const std::size_t size = stream_->read_at(position_, buffer_.data(), buffer_.size());
     position_ += size;
+    if (format_ == ArchiveFormat::zip && !has_directory_) {
+      const std::size_t added = std::min(size, zip_tail_size);
+      tail_.erase(0, std::max(tail_.size() + added, zip_tail_size) - zip_tail_size);
+      tail_.append(buffer_.data() + size - added, added);
+    }
     *bytes = buffer_.data();
     return static_cast<std::int64_t>(size);
   } catch (...) {
@@ -156,22 +166,18 @@ std::optional<ArchiveReader::Entry> ArchiveReader::next() {
   const int result = archive_read_next_header(archive_.get(), &entry);
   if (stream_failure_) std::rethrow_exception(stream_failure_);
   if (result == ARCHIVE_EOF) {
-    const std::int64_t marker_size =
-        archive_filter_bytes(archive_.get(), -1) - archive_read_header_position(archive_.get());
-    if (format_ == ArchiveFormat::tar && marker_size < tar_block_size) {
-      fail("it is cut short: it lacks the end marker");
-    }
-    stream_->read_to_end();
+    check_end();
     return std::nullopt;
   }
   // Every other warning is of damage.
   const bool odd_name =
       result == ARCHIVE_WARN && library_error().find("be converted") != name_.npos;
   if (result != ARCHIVE_OK && !odd_name) fail(library_error());
+  ++entries_;
   const auto type = archive_entry_filetype(entry);
-  if (has_directory_ && archive_file_count(archive_.get()) == 1 && type != AE_IFLNK &&
+  if (has_directory_ && entries_ == 1 && type != AE_IFLNK &&
       archive_filter_bytes(archive_.get(), -1) > first_zip_header_size(stream_->head())) {
-    fail("it holds members that its list lacks, as when zip files are joined; zip -FF mends it");
+    fail(unlisted_members);
   }
 
   name_ = relative_name(archive_entry_pathname(entry));
@@ -181,6 +187,32 @@ std::optional<ArchiveReader::Entry> ArchiveReader::next() {
   if (type == AE_IFDIR) return Entry{name_, Entry::Kind::directory};
   const bool is_link = archive_entry_hardlink(entry) != nullptr && archive_entry_size(entry) == 0;
   return Entry{name_, type == AE_IFREG && !is_link ? Entry::Kind::file : Entry::Kind::other};
+}
+
+// libarchive accepts a tar that stops between two members. In a zip that it reads as a stream, it
+// passes over a member whose header is damaged, and stops at the first list of members.
+void ArchiveReader::check_end() {
+  if (has_directory_) return;
+  const std::int64_t marker_size =
+      archive_filter_bytes(archive_.get(), -1) - archive_read_header_position(archive_.get());
+  for (const void* unused = nullptr; supply(&unused) > 0;) {
+  }
+  if (stream_failure_) std::rethrow_exception(stream_failure_);
+  if (format_ == ArchiveFormat::tar) {
+    if (marker_size < tar_block_size) fail("it is cut short: it lacks the end marker");
+    return;
+  }
+  const std::size_t at = tail_.rfind("PK\5\6");
+  if (at == std::string::npos || tail_.size() - at < zip_end_size) fail(no_zip_list);
+  const auto listed = load<std::uint16_t>(&tail_[at + 10]);
+  const std::uint64_t list_end =
+      std::uint64_t{load<std::uint32_t>(&tail_[at + 12])} + load<std::uint32_t>(&tail_[at + 16]);
+  const bool zip64 =
+      at >= 20 && tail_.compare(at - 20, 4, "PK\6\7") == 0;  // its numbers may not fit
+  if ((listed != UINT16_MAX && listed != static_cast<std::uint16_t>(entries_)) ||
+      (!zip64 && list_end != position_ - (tail_.size() - at))) {
+    fail(unlisted_members);
+  }
 }
 
 std::size_t ArchiveReader::read(std::span<char> out) {

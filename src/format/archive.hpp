@@ -42,6 +42,7 @@ class ArchiveReader {
  private:
   std::int64_t supply(const void** bytes) noexcept;
   std::int64_t seek(std::int64_t offset, int whence) noexcept;
+  void check_end();
   std::string library_error() const;
   [[noreturn]] void fail(const std::string& why) const;
 
@@ -50,6 +51,8 @@ class ArchiveReader {
   bool has_directory_;  // a zip that is read by the list at its end, and not as a stream
   Buffer buffer_;
   std::uint64_t position_ = 0;
+  std::string tail_;  // the last bytes of a zip that is read as a stream
+  std::uint64_t entries_ = 0;
   std::exception_ptr stream_failure_;  // kept here, since it must not pass through libarchive
   std::unique_ptr<::archive, int (*)(::archive*)> archive_;
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from launch import finished, joined, mrapp, outputs, report, run
+from store import CHUNK, Store
 
 BOM = b"\xef\xbb\xbf"
 LONG = b"".join(b"red %d\n" % number for number in random.Random(1).choices(range(10**4), k=40_000))
@@ -126,6 +127,15 @@ def test_joined_empty_and_misnamed_archives():
         assert cause in failure("wordcount", "f.zip")
 
 
+def test_zip64_and_a_zip_written_to_a_pipe():
+    Path("a").write_bytes(LONG)
+    subprocess.run(["zip", "-q", "-fz", "large.zip", "a"], check=True)
+    for data in Path("large.zip").read_bytes(), subprocess.check_output(["zip", "-q", "-", "a"]):
+        Path("a.zip").write_bytes(data)
+        Path("a.tar").write_bytes(tar({"a.zip": data}))
+        assert result("grep", "", "a.zip", "a.tar") == LONG * 2
+
+
 def test_archives_nest_three_deep():
     nested = zipped({"b.tgz": tar({"c.zip": zipped({"d": b"red"}), "e": b"red"}, "w:gz"), "f": b"red"})
     Path("a.zip").write_bytes(nested)
@@ -148,6 +158,9 @@ def test_a_damaged_archive_fails_with_its_name():
             ("a.zip", flipped(stored, 9000), "CRC"), ("a.zip", stored[:-30], "cut short"),
             ("a.zip", stored + zipped({"c": b"two\n"}), "joined"),
             ("a.zip.gz", gzip.compress(flipped(stored, 9000)), "CRC"),
+            ("a.zip.gz", gzip.compress(flipped(stored, stored.index(b"PK\3\4", 1))), "damaged"),
+            ("a.zip.gz", gzip.compress(stored * 2), "joined"),
+            ("a.zip.gz", gzip.compress(stored[:-30]), "cut short"),
             ("a.zip.gz", flipped(gzip.compress(stored + bytes(600_000)), -6), "incorrect data check"),
             ("a.zip", zipped({"a": b"", "b.gz": packed[:-1]}), "/b.gz' (gzip): it is cut short")]:
         Path(name).write_bytes(data)
@@ -169,6 +182,17 @@ def test_a_bad_record_is_named_by_its_member_and_skipped_alone():
     assert "offset 9 of 'a.tar/b'" in json.dumps(report("out"))
     Path("b.tar").write_bytes(tar({"a": b">a\nAC\n", "b": b"@b\nAC\n+\nI\n"}))
     assert "offset 0 of 'b.tar/b': malformed FASTQ" in failure("kmers", "b.tar")
+
+
+def test_archives_of_several_chunks_in_the_store_are_found_by_two_stars(tmp_path):
+    files = {"a": LONG, "b": b"red"}
+    assert len(zipped(files)) > CHUNK
+    unpack("d", {"a.zip": zipped(files), "x/[y]/a.tar": tar(files), "x/other": b"red"})
+    store = Store(tmp_path, nodes="aab")
+    store.fs("put", "d", "/d")
+    store.run("mrapp", "grep", "-cH", "^red", "store:/**/a.*", "-o", "out")
+    assert joined("out").decode().split() == [f"store:/d/{archive}/{count}" for archive in
+                                              ["a.zip", "x/[y]/a.tar"] for count in ["a:40000", "b:1"]]
 
 
 def test_a_large_member_takes_little_memory():

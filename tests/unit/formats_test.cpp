@@ -208,6 +208,29 @@ TEST_F(Formats, HadoopLinesNeverCutALineOrItsEnding) {
   });
 }
 
+TEST_F(Formats, EachMemberOfAnArchiveHasItsOwnOffsetEvenIfEmpty) {
+  const Texts contents{"", "", std::string(5000, 'x'), "last"};
+  for (std::size_t i = 0; i < contents.size(); ++i)
+    test::write_file(directory_ / std::to_string(i), contents[i]);
+  const std::string path = directory_ / "in.tar";
+  ASSERT_EQ(
+      std::system(fmt::format("tar cf '{}' -C '{}' 0 1 2 3", path, directory_.path()).c_str()), 0);
+  const InputFile archive = list_inputs({path}, "").files.at(0);
+  CursorReader reader(std::make_unique<WholeFiles>(), Budget{});
+  reader.open(archive, 0, archive.size);
+  Texts found;
+  std::vector<std::uint64_t> offsets;
+  while (const auto chunk = reader.next(Unit::record)) {
+    EXPECT_EQ(reader.member()->path, fmt::format("{}/{}", path, found.size()));
+    found.emplace_back(*static_cast<const std::string_view*>(chunk->object));
+    offsets.push_back(chunk->offset);
+  }
+  EXPECT_EQ(found, contents);
+  EXPECT_EQ(offsets, (std::vector<std::uint64_t>{0, 1, 2, 5002}));
+  // As a checkpoint of release 0.1.0 may ask.
+  EXPECT_THROW(reader.open(archive, 0, 1000), Fatal);
+}
+
 TEST_F(Formats, ARecordFileGivesEachRecordOnceThoughItHoldsAnother) {
   const std::string inner = record_file({{0, "inner"}});
   const std::vector<std::pair<int, std::string>> records{{-1, inner},
