@@ -21,8 +21,8 @@ bool refresh_name(const std::filesystem::path& path) {
   if (opened < 0 && (errno == ENOENT || errno == ESTALE)) return false;
   if (opened >= 0) close(opened);
   // FUSE asks again only for a name that is about to be made. This call always fails, since a
-  // directory cannot have a hard link.
-  [[maybe_unused]] const int refused = link(directory.c_str(), path.c_str());
+  // directory cannot have a hard link. A symbolic link to one can, hence the dot.
+  [[maybe_unused]] const int refused = link((directory + "/.").c_str(), path.c_str());
   return true;
 }
 

@@ -58,6 +58,13 @@ def test_a_file_that_links_reach_twice_is_read_once_by_its_own_name():
     assert files_read("d/current", "d/z", "d/z") == ["d/current", "d/z", "d/z"]
 
 
+def test_looking_for_a_name_in_a_linked_directory_creates_nothing():
+    make("real/a")
+    Path("link").symlink_to("real")
+    assert files_read("link/a", out="link/out") == ["link/a"]
+    assert sorted(os.listdir("real")) == ["a", "out"]
+
+
 def test_links_that_branch_at_every_level_are_walked_once():
     make("40/a")
     for level in range(20, 40):
