@@ -64,6 +64,8 @@ test hdf5-tools has_program h5dump
 test time has_program /usr/bin/time
 test zstd has_program zstd
 test lz4 has_program lz4
+test xz-utils has_program xz
+test zip has_program zip
 test jellyfish has_program jellyfish
 test bowtie2-examples test -d /usr/share/doc/bowtie2/examples/reads
 test gmt-gshhg-low test -f /usr/share/gmt-gshhg/binned_GSHHS_i.nc
