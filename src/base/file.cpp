@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -141,6 +142,12 @@ void File::write(std::string_view bytes) {
 void File::write_at(std::uint64_t offset, std::string_view bytes) {
   if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail("write", path_);
   write(bytes);
+}
+
+std::size_t File::read_cached_at(std::uint64_t offset, char* to, std::size_t size) const {
+  const iovec piece{to, size};
+  const ssize_t got = preadv2(descriptor_, &piece, 1, static_cast<off_t>(offset), RWF_NOWAIT);
+  return got < 0 ? 0 : static_cast<std::size_t>(got);
 }
 
 bool File::try_lock() const {

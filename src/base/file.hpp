@@ -55,6 +55,8 @@ class File {
   // Returns less than `size` only at the end of the file.
   std::size_t read_at(std::uint64_t offset, char* to, std::size_t size) const;
   void read_exactly(std::uint64_t offset, char* to, std::size_t size) const;
+  // Only what the kernel can give without waiting for a device, which may be nothing.
+  std::size_t read_cached_at(std::uint64_t offset, char* to, std::size_t size) const;
 
   void write(std::string_view bytes);
   void write_at(std::uint64_t offset, std::string_view bytes);

@@ -4,6 +4,7 @@
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
+#include "store/disk_watchdog.hpp"
 
 namespace mr::detail::chunks {
 namespace {
@@ -25,16 +26,32 @@ void ChunkFile::fail(const char* why) const {
   throw StoreError(Fault::damaged, quote(file_.path()) + ' ' + why);
 }
 
+std::size_t ChunkFile::read_at(std::uint64_t offset, std::span<char> to, bool only_cached) const {
+  if (only_cached) return file_.read_cached_at(offset, to.data(), to.size());
+  DiskWatchdog::step();
+  return file_.read_at(offset, to.data(), to.size());
+}
+
+void ChunkFile::write_at(std::uint64_t offset, std::string_view bytes) {
+  DiskWatchdog::step();
+  file_.write_at(offset, bytes);
+}
+
+void ChunkFile::sync() {
+  DiskWatchdog::long_step();
+  file_.sync();
+}
+
 std::string ChunkFile::header_for(Version version) const {
   const std::string fields = std::string(magic) + to_bytes(std::tuple(store_, id_, version));
   return fields + to_bytes(checksum(fields));
 }
 
-void ChunkFile::set_version(Version version) { file_.write_at(0, header_for(version)); }
+void ChunkFile::set_version(Version version) { write_at(0, header_for(version)); }
 
 Version ChunkFile::version() const {
   std::string header(header_size, '\0');
-  file_.read_at(0, header.data(), header.size());
+  read_at(0, header);
   const auto version = load<Version>(header.data() + 32);
   if (header != header_for(version)) fail("has a damaged header");
   return version;
@@ -45,12 +62,14 @@ ChunkFile::Sum ChunkFile::sum_of(std::uint32_t block, std::string_view bytes) co
   return {checksum(to_bytes(std::tuple(checksum(bytes), id_, std::uint64_t{block}))), bytes.size()};
 }
 
-bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to) const {
+bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to, bool only_cached) const {
   std::uint32_t block = offset / block_size;
   std::vector<Sum> sums((to.size() + block_size - 1) / block_size);
-  file_.read_at(header_size + block * sizeof(Sum), reinterpret_cast<char*>(sums.data()),
-                sums.size() * sizeof(Sum));
-  if (file_.read_at(data_start_ + offset, to.data(), to.size()) != to.size()) return false;
+  const std::span table(reinterpret_cast<char*>(sums.data()), sums.size() * sizeof(Sum));
+  if (read_at(header_size + block * sizeof(Sum), table, only_cached) != table.size() ||
+      read_at(data_start_ + offset, to, only_cached) != to.size()) {
+    return false;
+  }
   std::string_view rest(to.data(), to.size());
   std::string longer;
   for (const Sum& sum : sums) {
@@ -59,7 +78,7 @@ bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to) const {
     if (sum.size < bytes.size() || sum.size > block_size) return false;
     if (sum.size > bytes.size()) {  // an append has gone past what the reader knows of
       longer.resize(sum.size);
-      file_.read_at(data_start_ + block * block_size, longer.data(), longer.size());
+      read_at(data_start_ + block * block_size, longer, only_cached);
       if (!longer.starts_with(bytes)) return false;
       bytes = longer;
     }
@@ -71,9 +90,13 @@ bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to) const {
 // Twice, since an append may have replaced the last block's tail between its checksum and it.
 void ChunkFile::read(std::uint32_t offset, std::span<char> to) const {
   for (int tries = 0; tries < 2; ++tries) {
-    if (try_read(offset, to)) return;
+    if (try_read(offset, to, false)) return;
   }
   fail("fails its checksum");
+}
+
+bool ChunkFile::read_if_cached(std::uint32_t offset, std::span<char> to) const {
+  return try_read(offset, to, true);
 }
 
 void ChunkFile::write_sums(std::uint32_t offset, std::string_view bytes) {
@@ -81,13 +104,15 @@ void ChunkFile::write_sums(std::uint32_t offset, std::string_view bytes) {
   for (std::uint32_t at = 0; at < bytes.size(); at += block_size) {
     sums.push_back(sum_of((offset + at) / block_size, bytes.substr(at, block_size)));
   }
-  file_.write_at(header_size + offset / block_size * sizeof(Sum),
+  write_at(header_size + offset / block_size * sizeof(Sum),
                  {reinterpret_cast<const char*>(sums.data()), sums.size() * sizeof(Sum)});
 }
 
 void ChunkFile::write(std::uint32_t offset, std::string_view bytes) {
+  // The piece before may have been refused while the disk hung.
+  if (offset != 0 && file_.status().size != data_start_ + offset) fail("lacks a piece");
   write_sums(offset, bytes);
-  file_.write_at(data_start_ + offset, bytes);
+  write_at(data_start_ + offset, bytes);
 }
 
 void ChunkFile::append(std::uint32_t offset, std::string_view bytes) {
@@ -97,12 +122,12 @@ void ChunkFile::append(std::uint32_t offset, std::string_view bytes) {
   // An append that was never acknowledged is still under the checksum.
   if (file_.status().size > data_start_ + offset) {
     write_sums(start, blocks);
-    file_.sync();
+    sync();
   }
-  file_.write_at(data_start_ + offset, bytes);
-  file_.sync();
+  write_at(data_start_ + offset, bytes);
+  sync();
   write_sums(start, blocks.append(bytes));
-  file_.sync();
+  sync();
 }
 
 }  // namespace mr::detail::chunks

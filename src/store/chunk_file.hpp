@@ -21,11 +21,14 @@ class ChunkFile {
 
   // `offset` is at the start of a block, and `to` reaches the end of one or of the chunk.
   void read(std::uint32_t offset, std::span<char> to) const;
-  // The same holds for `bytes`.
+  // The same if the kernel holds it all in memory, so it never waits for the disk.
+  bool read_if_cached(std::uint32_t offset, std::span<char> to) const;
+  // The same holds for `bytes`, which must follow what the file has.
   void write(std::uint32_t offset, std::string_view bytes);
   // After the first `offset` bytes, in place of whatever follows them; then synced. A kill or a
   // power cut at any moment leaves those whole.
   void append(std::uint32_t offset, std::string_view bytes);
+  void sync();
 
   File& file() { return file_; }
 
@@ -37,7 +40,9 @@ class ChunkFile {
 
   Sum sum_of(std::uint32_t block, std::string_view bytes) const;
   void write_sums(std::uint32_t offset, std::string_view bytes);
-  bool try_read(std::uint32_t offset, std::span<char> to) const;
+  bool try_read(std::uint32_t offset, std::span<char> to, bool only_cached) const;
+  std::size_t read_at(std::uint64_t offset, std::span<char> to, bool only_cached = false) const;
+  void write_at(std::uint64_t offset, std::string_view bytes);
   std::string header_for(Version version) const;
   [[noreturn]] void fail(const char* why) const;
 

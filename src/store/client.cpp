@@ -36,12 +36,14 @@ FileStatus to_status(const Entry& entry) {
           .whole = entry.whole};
 }
 
-Client::Client(std::shared_ptr<Line> line, Layout layout, Rank rank)
+Client::Client(std::shared_ptr<Line> line, Layout layout, Rank rank, std::shared_ptr<WatchedDisk> disk)
     : line_(std::move(line)),
       layout_(std::move(layout)),
       rank_(rank),
-      disk_(layout_.config, layout_.launch),
-      ranks_of_disk_(ranks_by_disk(layout_)) {}
+      disk_(disk ? std::move(disk)
+                 : std::make_shared<WatchedDisk>(layout_.config, layout_.launch, layout_.timeout)),
+      ranks_of_disk_(ranks_by_disk(layout_)),
+      has_hung_(ranks_of_disk_.size()) {}
 
 Rank Client::rank_for(DiskId disk) const {
   if (disk == own_disk()) return rank_;
@@ -89,10 +91,16 @@ void Client::remove(const std::string& path) {
 }
 
 void Client::make_spool() {
-  if (own_disk() != no_disk) disk_.make_directory();
+  if (own_disk() == no_disk) return;
+  try {
+    disk_->run(&Disk::make_directory);
+  } catch (const StoreError&) {
+    complain(0, rank_, Reply::of_failure());
+    throw;
+  }
 }
 
-std::string Client::spool() const { return own_disk() == no_disk ? "" : disk_.spool(); }
+std::string Client::spool() const { return own_disk() == no_disk ? "" : disk_->spool(); }
 
 std::shared_ptr<const Located> Client::locate(const std::string& path, std::uint64_t index,
                                               const FileStatus* expected) {
@@ -128,25 +136,34 @@ std::unique_ptr<StoredFile> Client::open(const std::string& path, const FileStat
   }
 }
 
-void Client::complain(ChunkId chunk, DiskId disk, Fault fault) {
-  if (fault == Fault::unreachable) return;
-  line_->ask_master(of_master::Complain{chunk, disk, fault == Fault::absent});
+void Client::complain(ChunkId chunk, Rank server, const Reply& failure) {
+  if (failure.fault == Fault::unreachable && (chunk != 0 || line_->is_lost(server))) return;
+  const DiskId disk = layout_.disk_of_rank[server];
+  if (failure.fault == Fault::hung) has_hung_[disk] = true;
+  line_->ask_master(of_master::Complain{chunk, disk, server, failure.fault.value_or(Fault::failed),
+                                        failure.answer});
+}
+
+bool Client::reads_locally(const ChunkRef& chunk) const {
+  return std::ranges::count(chunk.disks, own_disk()) != 0 && !has_hung_[own_disk()];
 }
 
 bool Client::read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<char> to,
-                        std::optional<ChunkFile>& local) {
+                        std::shared_ptr<const ChunkFile>& local) {
   std::vector<DiskId> disks = chunk.disks;
   if (!disks.empty())
     std::rotate(disks.begin(), disks.begin() + static_cast<std::ptrdiff_t>(rank_ % disks.size()),
                 disks.end());
   std::stable_partition(disks.begin(), disks.end(),
                         [&](DiskId disk) { return disk == own_disk(); });
+  std::stable_partition(disks.begin(), disks.end(), [&](DiskId disk) { return !has_hung_[disk]; });
+  bool any_damaged = false;
   for (const DiskId disk : disks) {
     Reply reply;
+    Rank server = rank_;
     if (disk == own_disk()) {
       try {
-        if (!local) local = disk_.open(chunk);
-        local->read(offset, to);
+        disk_->read(chunk, offset, to, local);
         read_tally().local += to.size();
         return true;
       } catch (const std::runtime_error&) {
@@ -155,20 +172,20 @@ bool Client::read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<c
       }
     } else {
       const DiskRequest read = of_disk::Read{chunk, offset, static_cast<std::uint32_t>(to.size())};
-      Rank rank = 0;
       do {
-        rank = rank_for(disk);
-        reply = line_->exchange(rank, read);
-      } while (reply.fault == Fault::unreachable && rank_for(disk) != rank);
+        server = rank_for(disk);
+        reply = line_->exchange(server, read);
+      } while (reply.fault == Fault::unreachable && rank_for(disk) != server);
     }
     if (!reply.fault) {
       reply.bulk->copy(to.data(), to.size());
       read_tally().remote += to.size();
       return true;
     }
-    complain(chunk.id, disk, *reply.fault);
+    complain(chunk.id, server, reply);
+    any_damaged |= reply.fault == Fault::damaged || reply.fault == Fault::failed;
   }
-  if (to.size() <= block_size) return false;
+  if (!any_damaged || to.size() <= block_size) return false;
   // Each replica may be damaged in another block.
   for (std::uint32_t at = 0; at < to.size(); at += block_size) {
     if (!read_chunk(chunk, offset + at,

@@ -12,7 +12,9 @@ namespace mr::detail::chunks {
 // The store's files, for any thread of one process. Paths may have the prefix store:.
 class Client final : public Volume, public std::enable_shared_from_this<Client> {
  public:
-  Client(std::shared_ptr<Line> line, Layout layout, Rank rank);
+  // With no `disk`, it watches this node's by itself.
+  Client(std::shared_ptr<Line> line, Layout layout, Rank rank,
+         std::shared_ptr<WatchedDisk> disk = nullptr);
 
   std::uint64_t chunk_size() const override { return layout_.config.chunk_size; }
   std::optional<FileStatus> find_status(const std::string& path) override;
@@ -33,8 +35,10 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   // As ChunkFile::read, from the first replica that can be. `local` keeps this node's open.
   // Returns false if none can.
   bool read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<char> to,
-                  std::optional<ChunkFile>& local);
-  void complain(ChunkId chunk, DiskId disk, Fault fault);
+                  std::shared_ptr<const ChunkFile>& local);
+  bool reads_locally(const ChunkRef& chunk) const;
+  // Tells the master that `server` failed on a replica, or with chunk 0 could not write its disk.
+  void complain(ChunkId chunk, Rank server, const Reply& failure);
   // Returns the record's offset in the file.
   std::uint64_t append(const std::string& path, std::string_view record);
 
@@ -47,7 +51,6 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   const Layout& layout() const { return layout_; }
   Rank rank() const { return rank_; }
   DiskId own_disk() const { return layout_.disk_of_rank[rank_]; }
-  const Disk& disk() const { return disk_; }
   const std::vector<std::vector<Rank>>& ranks_of_disks() const { return ranks_of_disk_; }
   // This rank, if it has the disk; else one that lives, if any does.
   Rank rank_for(DiskId disk) const;
@@ -60,8 +63,9 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::shared_ptr<Line> line_;
   Layout layout_;
   Rank rank_;
-  Disk disk_;
+  std::shared_ptr<WatchedDisk> disk_;
   std::vector<std::vector<Rank>> ranks_of_disk_;
+  std::vector<std::atomic<bool>> has_hung_;  // by disk; such a one is read last
 
   std::mutex mutex_;  // for what follows
   std::map<std::pair<std::string, std::uint64_t>, std::shared_ptr<const Located>> located_;

@@ -26,7 +26,7 @@ std::vector<DiskId> Client::send_chunk(const ChunkRef& chunk, const Fill& fill,
       const Reply reply = line_->wait(sent.front().second);
       if (!reply.fault || !takers.contains(disk)) continue;
       problem = reply.answer;
-      if (!line_->is_lost(takers[disk])) complain(0, disk, Fault::failed);
+      complain(0, takers[disk], reply);
       takers.erase(disk);
     }
   };
@@ -50,7 +50,7 @@ ChunkRef Client::write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t
                              std::vector<DiskId> liked) {
   if (liked.empty()) liked = {own_disk()};
   ChunkRef written{{}, size};
-  std::string problem = "the nodes' disks are full";
+  std::string problem = "the nodes' disks are full, or do not answer";
   for (std::size_t tries = 0; tries <= layout_.disk_of_rank.size() + ranks_of_disk_.size();
        ++tries) {
     const ChunkRef more = line_->ask_master(of_master::Allocate{written, replicas, liked});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <sstream>
 
@@ -33,9 +34,13 @@ Disk::Disk(Config config, const std::string& launch)
 
 void Disk::make_directory() const {
   if (exists(temporary_)) return;
+  DiskWatchdog::step();
   make_directories(parent_of(directory_));
-  make_private_directory(directory_);
-  make_private_directory(temporary_);
+  for (const std::string& path : {directory_, temporary_}) {
+    DiskWatchdog::step();
+    make_private_directory(path);
+  }
+  DiskWatchdog::long_step();
   sync_directory(parent_of(directory_));
 }
 
@@ -46,6 +51,7 @@ std::string Disk::path_of(const ChunkName& chunk) const {
 
 Rank Disk::claim(Rank rank) const {
   make_directory();
+  DiskWatchdog::step();
   const std::string link = join(temporary_, "first");
   if (symlink(std::to_string(rank).c_str(), link.c_str()) != 0 && errno != EEXIST)
     throw IoError("create", link, errno);
@@ -54,7 +60,9 @@ Rank Disk::claim(Rank rank) const {
 
 std::vector<ChunkName> Disk::inventory() const {
   std::vector<ChunkName> chunks;
+  DiskWatchdog::long_step();
   for (const std::string& name : list_if_there(directory_)) {
+    DiskWatchdog::long_step();
     const std::string path = join(directory_, name);
     if (name.starts_with(temporary_prefix) && path != temporary_) remove_tree(path);
     const ChunkId id = std::strtoull(name.c_str(), nullptr, 16);
@@ -79,13 +87,21 @@ std::optional<Mark> Disk::mark() const {
 
 void Disk::set_mark(const Mark& mark) const {
   make_directory();
+  DiskWatchdog::long_step();
   write_synced(join(temporary_, "seen"), fmt::format("{} {}\n", mark.epoch, mark.sequence));
+  DiskWatchdog::step();
   rename_path(join(temporary_, "seen"), join(directory_, "seen"));
 }
 
-std::uint64_t Disk::free_bytes() const { return std::filesystem::space(directory_).available; }
+std::uint64_t Disk::free_bytes() const {
+  DiskWatchdog::step();
+  return std::filesystem::space(directory_).available;
+}
 
-void Disk::clean_up() const { remove_tree(temporary_); }
+void Disk::clean_up() const {
+  DiskWatchdog::long_step();
+  remove_tree(temporary_);
+}
 
 ChunkFile Disk::open(const ChunkName& chunk) const {
   try {
@@ -98,23 +114,26 @@ ChunkFile Disk::open(const ChunkName& chunk) const {
   }
 }
 
-void Disk::write(const ChunkName& chunk, std::uint32_t offset, std::string_view bytes,
-                 bool last) const {
+void Disk::write(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
+                 std::string_view bytes, bool last) const {
   if (offset == 0) make_directory();
-  // A rank that was taken for dead may be writing the same chunk.
-  const std::string staged = join(temporary_, fmt::format("{:016x}-{}", chunk.id, gettid()));
+  const std::string staged = join(temporary_, fmt::format("{:016x}-{:x}", chunk.id, writer));
+  DiskWatchdog::step();
   try {
     // After a piece that failed there is no file, so the later ones fail too.
     ChunkFile file(offset == 0 ? File::create(staged, 0600) : File::change(staged), config_,
                    chunk.id);
     if (offset == 0) file.set_version(chunk.version);
     file.write(offset, bytes);
+    DiskWatchdog::long_step();
     if (!last) return file.file().start_writeback();
-    file.file().sync();
+    file.sync();
     file.file().close();
+    DiskWatchdog::step();
     rename_path(staged, path_of(chunk));
+    DiskWatchdog::long_step();
     sync_directory(directory_);
-  } catch (const IoError&) {
+  } catch (const std::runtime_error&) {
     try_remove(staged);
     throw;
   }
@@ -122,8 +141,9 @@ void Disk::write(const ChunkName& chunk, std::uint32_t offset, std::string_view 
 
 void Disk::append(const ChunkName& chunk, Version least, std::uint32_t offset,
                   std::string_view bytes) const {
-  if (offset == 0) return write(chunk, 0, bytes, true);
+  if (offset == 0) return write(chunk, random_number(), 0, bytes, true);
   open({chunk.id, least});
+  DiskWatchdog::step();
   ChunkFile file(File::change(path_of(chunk)), config_, chunk.id);
   // A rank that was taken for dead may be here still, under an earlier lease.
   if (!file.file().try_lock() || file.version() > chunk.version) {
@@ -133,6 +153,29 @@ void Disk::append(const ChunkName& chunk, Version least, std::uint32_t offset,
   file.append(offset, bytes);
 }
 
-void Disk::remove(const ChunkName& chunk) const { try_remove(path_of(chunk)); }
+void Disk::remove(const ChunkName& chunk) const {
+  DiskWatchdog::step();
+  try_remove(path_of(chunk));
+}
+
+WatchedDisk::WatchedDisk(const Config& config, const std::string& launch, double timeout)
+    : disk_(std::make_shared<const Disk>(config, launch)),
+      watchdog_(fmt::format("the disk of {} ({})", node_name(), quote(disk_->directory())),
+                timeout) {}
+
+// What the kernel holds in memory is read on this thread, with no copy.
+void WatchedDisk::read(const ChunkName& chunk, std::uint32_t offset, std::span<char> to,
+                       std::shared_ptr<const ChunkFile>& file) {
+  if (!file) {
+    file = run([chunk](const Disk& disk) { return std::make_shared<ChunkFile>(disk.open(chunk)); });
+  }
+  if (file->read_if_cached(offset, to)) return;
+  const auto bytes = watchdog_.run([file, offset, size = to.size()] {
+    auto read = std::make_unique_for_overwrite<char[]>(size);
+    file->read(offset, {read.get(), size});
+    return read;
+  });
+  std::copy_n(bytes.get(), to.size(), to.data());
+}
 
 }  // namespace mr::detail::chunks

@@ -59,7 +59,7 @@ std::size_t FileReader::read_some(std::uint64_t offset, std::span<char> to) {
     std::fill_n(to.data(), size, '\0');
     return size;
   }
-  const bool is_local = std::ranges::count(chunk.disks, client_->own_disk()) != 0;
+  const bool is_local = client_->reads_locally(chunk);
   const std::uint32_t start = within / block_size * block_size;
   const std::size_t left = chunk.length - start;
   if (is_local && start == within && to.size() >= std::min<std::size_t>(left, block_size)) {

@@ -24,7 +24,7 @@ class FileReader final : public StoredFile {
   std::shared_ptr<Client> client_;
   std::shared_ptr<const Located> located_;
   std::shared_ptr<const Located> opened_;
-  std::optional<ChunkFile> local_;
+  std::shared_ptr<const ChunkFile> local_;
   ChunkId local_id_ = 0;
   std::string kept_;  // whole blocks
   std::uint64_t kept_offset_ = 0;

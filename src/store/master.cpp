@@ -35,6 +35,7 @@ Master::Master(MountOptions options, Switchboard& board, Rank ranks)
     }
     for (const std::string& notice : journal_->notices()) options_.notice(notice);
     layout_.config = catalog().config;
+    layout_.timeout = options_.timeout;
     layout_.launch = fmt::format("{:016x}", random_number());
   });
   ticker_ = std::make_unique<Ticker>(tick_seconds, [this] { on_thread([this] { tick(); }); });
@@ -168,13 +169,17 @@ void Master::hear_disks() {
   auto reports = ask_all(of_disk::Report{});
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
     const Reply report = reports[disk].get();
+    const Reply marked = marks[disk].get();
     const Reply& problem = visited[disk].fault ? visited[disk] : report;
-    if (marks[disk].get().fault || problem.fault) care_->set_writable(disk, false);
-    if (problem.fault) {
+    if (marked.fault || problem.fault) care_->set_writable(disk, false);
+    disk_notes_[disk].reported = !problem.fault;
+    if (problem.fault == Fault::hung || marked.fault == Fault::hung) {
+      note_hung(disk, rank_for(disk), (problem.fault ? problem : marked).answer);
+    } else if (problem.fault) {
       options_.notice(fmt::format("{} holds no chunks: {}", layout_.node_of_rank[rank_for(disk)],
                                   problem.answer));
-      continue;
     }
+    if (problem.fault) continue;
     care_->set_free(disk, visited[disk].as<of_disk::Visited>().free);
     care_->report(disk, report.as<std::vector<ChunkName>>());
   }
@@ -221,6 +226,7 @@ void Master::close() {
   care_.reset();
   journal_.reset();
   farewell_.lost = board_.lost();
+  farewell_.hurry = hurry_;
   // Rank 0 last, since it then sends no more.
   while (!leaving_.empty())
     answer(leaving_.extract(std::prev(leaving_.end())).mapped(), {{}, to_bytes(farewell_)});

@@ -49,6 +49,7 @@ class Master {
   void ask(DiskId disk, Request request, std::function<void(const Reply&)> then);
   void note_who_lives();
   void note_failed_write(DiskId disk);
+  void note_hung(DiskId disk, Rank server, const std::string& message);
   void visit_disks();
   void on_visited(DiskId disk, const Reply& reply);
   void carry_out_care();
@@ -100,7 +101,8 @@ class Master {
   std::vector<Rank> lost_;
   struct DiskNotes {
     double failed_at = 0;
-    bool erased = false;        // and yet to report
+    bool reported = true;         // all that it holds
+    std::optional<Rank> hung_at;  // the rank whose call it has not answered
     ChunkId erased_before = 0;  // chunks up to this one may have been written to it, and gone
   };
   std::vector<DiskNotes> disk_notes_;

@@ -10,8 +10,10 @@
 
 namespace mr::detail::chunks {
 
-// Rank 0 serves only a disk that no other rank can.
+// Rank 0 serves only a disk that no other rank can. Only the rank that saw a disk hang can tell
+// when it answers again.
 Rank Master::rank_for(DiskId disk) const {
+  if (disk < disk_notes_.size() && disk_notes_[disk].hung_at) return *disk_notes_[disk].hung_at;
   const auto& ranks = ranks_of_disk_[disk];
   const auto living =
       std::ranges::find_if(ranks, [&](Rank rank) { return rank != 0 && !board_.is_lost(rank); });
@@ -19,10 +21,13 @@ Rank Master::rank_for(DiskId disk) const {
 }
 
 void Master::ask(DiskId disk, Request request, std::function<void(const Reply&)> then) {
-  board_.call(rank_for(disk), std::move(request), nullptr,
-              [this, then = std::move(then)](Reply reply) {
-                on_thread([this, then, reply = std::move(reply)] {
-                  if (!failure_ && phase_ == Phase::serve) then(reply);
+  const Rank server = rank_for(disk);
+  board_.call(server, std::move(request), nullptr,
+              [this, disk, server, then = std::move(then)](Reply reply) {
+                on_thread([this, disk, server, then, reply = std::move(reply)] {
+                  if (failure_ || phase_ != Phase::serve) return;
+                  if (reply.fault == Fault::hung) note_hung(disk, server, reply.answer);
+                  then(reply);
                 });
               });
 }
@@ -31,7 +36,14 @@ void Master::note_who_lives() {
   const std::vector<Rank> lost = board_.lost();
   if (std::exchange(lost_, lost) == lost) return;
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk)
-    care_->set_alive(disk, !board_.is_lost(rank_for(disk)));
+    care_->set_alive(disk, !disk_notes_[disk].hung_at && !board_.is_lost(rank_for(disk)));
+}
+
+void Master::note_hung(DiskId disk, Rank server, const std::string& message) {
+  if (disk_notes_[disk].hung_at) return;
+  disk_notes_[disk].hung_at = server;
+  care_->set_alive(disk, false);
+  options_.notice(message + "; going on without it");
 }
 
 void Master::note_failed_write(DiskId disk) {
@@ -41,7 +53,7 @@ void Master::note_failed_write(DiskId disk) {
 
 void Master::visit_disks() {
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
-    if (!care_->disks()[disk].alive || !being_visited_.insert(disk).second) continue;
+    if (board_.is_lost(rank_for(disk)) || !being_visited_.insert(disk).second) continue;
     ask(disk, DiskRequest(of_disk::Visit{journal_->mark()}),
         [this, disk](const Reply& reply) { on_visited(disk, reply); });
   }
@@ -52,21 +64,29 @@ void Master::on_visited(DiskId disk, const Reply& reply) {
   DiskNotes& notes = disk_notes_[disk];
   if (!reply.fault) {
     const auto visited = reply.as<of_disk::Visited>();
+    const std::string& node = layout_.node_of_rank[rank_for(disk)];
     care_->set_free(disk, visited.free);
-    if (!visited.mark) {
-      options_.notice("the chunks on " + layout_.node_of_rank[rank_for(disk)] +
-                      " have been erased");
-      notes = {0, true, journal_->new_number()};
+    if (!visited.mark && notes.reported) {
+      options_.notice("the chunks on " + node + " have been erased");
+      notes = {0, false, notes.hung_at, journal_->new_number()};
     }
-    if (steady_seconds() - notes.failed_at > rest_after_failure) care_->set_writable(disk, true);
+    // Repairs that are waited for would never end on a disk that fails again and again.
+    const bool tries_again = !close_by_ && settling_.empty();
+    if (tries_again && steady_seconds() - notes.failed_at > rest_after_failure)
+      care_->set_writable(disk, true);
+    if (tries_again && notes.hung_at && visited.recovered) {
+      notes.hung_at.reset();
+      care_->set_alive(disk, true);
+      options_.notice("the disk of " + node + " answers again");
+    }
   }
-  if (!notes.erased) {
+  if (notes.reported || notes.hung_at) {
     being_visited_.erase(disk);
     return;
   }
   ask(disk, DiskRequest(of_disk::Report{}), [this, disk](const Reply& report) {
     being_visited_.erase(disk);
-    disk_notes_[disk].erased = report.fault.has_value();
+    disk_notes_[disk].reported = !report.fault;
     if (!report.fault) care_->report(disk, report.as<std::vector<ChunkName>>());
   });
 }
@@ -79,10 +99,11 @@ void Master::carry_out_care() {
     changing.insert(copy.chunk.id);
     ask(copy.to, Errand(errand::Copy{copy.chunk}), [this, copy](const Reply& reply) {
       note_who_lives();
-      if (reply.fault && reply.fault != Fault::unreachable) note_failed_write(copy.to);
-      care_->copied(copy, !reply.fault                        ? reply.as<Care::Copied>()
-                          : reply.fault == Fault::unreachable ? Care::Copied::interrupted
-                                                              : Care::Copied::target_failed);
+      const bool interrupted = reply.fault == Fault::unreachable || reply.fault == Fault::hung;
+      if (reply.fault && !interrupted) note_failed_write(copy.to);
+      care_->copied(copy, !reply.fault  ? reply.as<Care::Copied>()
+                          : interrupted ? Care::Copied::interrupted
+                                        : Care::Copied::target_failed);
     });
   }
   for (const auto& [disk, chunks] : orders.removals) {

@@ -132,10 +132,12 @@ Nothing Master::serve(const of_master::Change& change) {
 }
 
 Nothing Master::serve(const of_master::Complain& complaint) {
-  if (complaint.chunk == 0) {
+  if (complaint.fault == Fault::hung) {
+    note_hung(complaint.disk, complaint.server, complaint.message);
+  } else if (complaint.chunk == 0) {
     note_failed_write(complaint.disk);
   } else {
-    care_->found_bad(complaint.chunk, complaint.disk, complaint.absent);
+    care_->found_bad(complaint.chunk, complaint.disk, complaint.fault == Fault::absent);
   }
   return {};
 }

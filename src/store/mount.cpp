@@ -48,23 +48,25 @@ Mount::Mount(World& world, const MountOptions& options)
 
 void Mount::join(Rank rank) {
   const Layout welcome = board_->ask_master(of_master::Hello{});
-  const Disk disk(welcome.config, welcome.launch);
-  server_ = std::make_unique<Server>(disk);
+  disk_ = std::make_shared<WatchedDisk>(welcome.config, welcome.launch, welcome.timeout);
+  server_ = std::make_unique<Server>(disk_);
   of_master::Join join{node_name()};
   // The main thread stays free to answer, however slow the disk.
   auto claimed = std::async(std::launch::async, [&] {
     try {
-      join.has_disk = disk.is_there();
-      join.first_on_disk = disk.claim(rank);
+      join.has_disk = disk_->run(&Disk::is_there);
+      join.first_on_disk = disk_->run([rank](const Disk& disk) { return disk.claim(rank); });
       join.has_disk = true;
     } catch (...) {
-      join.problem = current_exception_message();
+      const Reply failure = Reply::of_failure();
+      join.problem = failure.answer;
+      join.has_disk &= failure.fault != Fault::hung;
     }
     return Reply{};
   });
   board_->wait(claimed);
-  if (join.first_on_disk == rank) disk_to_clean_ = disk;
-  client_ = std::make_shared<Client>(board_, board_->ask_master(join), rank);
+  cleans_disk_ = join.first_on_disk == rank;
+  client_ = std::make_shared<Client>(board_, board_->ask_master(join), rank, disk_);
   server_->set_client(client_);
   mount_volume(client_);
 }
@@ -83,10 +85,17 @@ void Mount::take_down() {
 
 of_master::Farewell Mount::close(const of_master::Leave& leave) {
   const Reply reply = board_->exchange(0, MasterRequest(leave));
+  auto farewell = reply.fault ? of_master::Farewell{Failure(Status::failed, reply.answer), {0}, true}
+                              : reply.as<of_master::Farewell>();
+  if (disk_ && farewell.hurry) disk_->watchdog().hurry();
   take_down();
-  if (reply.fault) return {Failure(Status::failed, reply.answer), {0}};
-  if (disk_to_clean_) disk_to_clean_->clean_up();
-  return reply.as<of_master::Farewell>();
+  if (reply.fault || !cleans_disk_) return farewell;
+  try {
+    disk_->run(&Disk::clean_up);
+  } catch (const StoreError&) {
+    return farewell;  // the next launch removes what is left
+  }
+  return farewell;
 }
 
 std::vector<Rank> Mount::run_and_close(const Work& work) {

@@ -33,7 +33,8 @@ class Mount {
   std::unique_ptr<Master> master_;
   std::unique_ptr<Server> server_;
   std::shared_ptr<Client> client_;
-  std::optional<Disk> disk_to_clean_;
+  std::shared_ptr<WatchedDisk> disk_;
+  bool cleans_disk_ = false;
 };
 
 }  // namespace mr::detail::chunks

@@ -15,9 +15,10 @@ struct Nothing {
 struct Layout {
   Config config;
   std::string launch;
+  double timeout = 30;
   std::vector<DiskId> disk_of_rank;
   std::vector<std::string> node_of_rank;
-  MR_FIELDS(config, launch, disk_of_rank, node_of_rank)
+  MR_FIELDS(config, launch, timeout, disk_of_rank, node_of_rank)
 };
 
 struct Located {
@@ -126,8 +127,10 @@ struct Complain {
   using Answer = Nothing;
   ChunkId chunk = 0;  // or 0, if the disk cannot be written
   DiskId disk = 0;
-  bool absent = false;
-  MR_FIELDS(chunk, disk, absent)
+  Rank server = 0;  // through which it was tried
+  Fault fault = Fault::failed;
+  std::string message;
+  MR_FIELDS(chunk, disk, server, fault, message)
 };
 
 struct OpenAppend {
@@ -166,7 +169,8 @@ struct Barrier {
 struct Farewell {
   std::optional<std::pair<Status, std::string>> failure;  // the first
   std::vector<Rank> lost;
-  MR_FIELDS(failure, lost)
+  bool hurry = false;
+  MR_FIELDS(failure, lost, hurry)
 };
 
 struct Leave {
@@ -183,7 +187,8 @@ namespace of_disk {
 struct Visited {
   std::optional<Mark> mark;  // before this visit
   std::uint64_t free = 0;
-  MR_FIELDS(mark, free)
+  bool recovered = false;  // from a hang that this rank saw
+  MR_FIELDS(mark, free, recovered)
 };
 
 struct Visit {

@@ -4,6 +4,35 @@
 #include "base/errors.hpp"
 
 namespace mr::detail::chunks {
+namespace {
+
+Reply carry_out_on(const Disk& disk, const DiskRequest& request, const Bulk& bulk,
+                   std::uint64_t writer, bool recovered) {
+  Reply reply;
+  const auto carry_out = [&]<class Kind>(const Kind& each) {
+    if constexpr (std::is_same_v<Kind, of_disk::Visit>) {
+      const auto before = disk.mark();
+      if (each.mark && each.mark != before) disk.set_mark(*each.mark);
+      reply.answer = to_bytes(of_disk::Visited{before, disk.free_bytes(), recovered});
+    } else if constexpr (std::is_same_v<Kind, of_disk::Report>) {
+      reply.answer = to_bytes(disk.inventory());
+    } else if constexpr (std::is_same_v<Kind, of_disk::Read>) {
+      const auto bytes = std::make_shared<std::string>(each.size, '\0');
+      disk.open(each.chunk).read(each.offset, *bytes);
+      reply.bulk = bytes;
+    } else if constexpr (std::is_same_v<Kind, of_disk::Write>) {
+      disk.write(each.chunk, writer, each.offset, *bulk, each.last);
+    } else if constexpr (std::is_same_v<Kind, of_disk::Extend>) {
+      disk.append(each.chunk, each.least, each.offset, *bulk);
+    } else {
+      for (const ChunkName& chunk : each.chunks) disk.remove(chunk);
+    }
+  };
+  std::visit(carry_out, request);
+  return reply;
+}
+
+}  // namespace
 
 Client& Server::client() const {
   const auto& client = client_once_set_.get();
@@ -16,30 +45,12 @@ void Server::require_going() const {
 }
 
 Reply Server::serve(const DiskRequest& request, const Bulk& bulk) const {
-  Reply reply;
-  const auto carry_out = [&]<class Kind>(const Kind& each) {
-    if constexpr (std::is_same_v<Kind, of_disk::Visit>) {
-      const auto before = disk_.mark();
-      if (each.mark && each.mark != before) disk_.set_mark(*each.mark);
-      reply.answer = to_bytes(of_disk::Visited{before, disk_.free_bytes()});
-    } else if constexpr (std::is_same_v<Kind, of_disk::Report>) {
-      reply.answer = to_bytes(disk_.inventory());
-    } else if constexpr (std::is_same_v<Kind, of_disk::Read>) {
-      const auto bytes = std::make_shared<std::string>(each.size, '\0');
-      disk_.open(each.chunk).read(each.offset, *bytes);
-      reply.bulk = bytes;
-    } else if constexpr (std::is_same_v<Kind, of_disk::Write>) {
-      disk_.write(each.chunk, each.offset, *bulk, each.last);
-    } else if constexpr (std::is_same_v<Kind, of_disk::Extend>) {
-      disk_.append(each.chunk, each.least, each.offset, *bulk);
-    } else {
-      for (const ChunkName& chunk : each.chunks) disk_.remove(chunk);
-    }
-  };
   try {
     require_going();
-    std::visit(carry_out, request);
-    return reply;
+    const bool recovered = disk_->watchdog().has_recovered();
+    return disk_->run([request, bulk, recovered, writer = writer_](const Disk& disk) {
+      return carry_out_on(disk, request, bulk, writer, recovered);
+    });
   } catch (...) {
     return Reply::of_failure();
   }
@@ -115,8 +126,7 @@ void Server::extend(const AppendLease& lease, const Bulk& bytes) const {
     const Reply reply = line.wait(replies[index]);
     if (!reply.fault) continue;
     failure = reply;
-    client().complain(reply.fault == Fault::failed ? 0 : lease.chunk.id,
-                      client().layout().disk_of_rank[lease.ranks[index]], *reply.fault);
+    client().complain(reply.fault == Fault::failed ? 0 : lease.chunk.id, lease.ranks[index], reply);
   }
   failure.as<Nothing>();
   line.ask_master(of_master::Appended{lease.path, lease.chunk.version,

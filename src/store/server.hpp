@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/executor.hpp"
+#include "base/machine.hpp"
 #include "store/client.hpp"
 
 namespace mr::detail::chunks {
@@ -10,7 +11,7 @@ namespace mr::detail::chunks {
 class Server {
  public:
   // It serves its disk first, and the rest once it has a client.
-  explicit Server(Disk disk) : disk_(std::move(disk)) {}
+  explicit Server(std::shared_ptr<WatchedDisk> disk) : disk_(std::move(disk)) {}
   void set_client(std::shared_ptr<Client> client) { client_.set_value(std::move(client)); }
   // Work that is waiting or under way ends soon.
   void stop() { stopping_ = true; }
@@ -40,7 +41,8 @@ class Server {
   Reply run(const errand::Get& get) const;
   void require_going() const;
 
-  Disk disk_;
+  std::shared_ptr<WatchedDisk> disk_;
+  const std::uint64_t writer_ = random_number();
   std::promise<std::shared_ptr<Client>> client_;
   std::shared_future<std::shared_ptr<Client>> client_once_set_ = client_.get_future();
   std::atomic<bool> stopping_{false};

@@ -34,31 +34,36 @@ void Server::handle(Errand errand, const Bulk& /*bulk*/, Respond then) {
 
 Reply Server::run(const errand::Copy& copy) const {
   const ChunkRef& chunk = copy.chunk;
-  std::optional<ChunkFile> local;
-  std::string piece;
+  std::shared_ptr<const ChunkFile> local;
+  const std::uint64_t writer = random_number();
   for (std::uint32_t offset = 0; offset < chunk.length; offset += piece_size) {
     require_going();
-    piece.resize(std::min(piece_size, chunk.length - offset));
+    std::string piece(std::min(piece_size, chunk.length - offset), '\0');
     if (!client().read_chunk(chunk, offset, piece, local))
       return {{}, to_bytes(Care::Copied::no_source)};
-    disk_.write(chunk, offset, piece, offset + piece.size() == chunk.length);
+    disk_->run([chunk, writer, offset, piece = std::move(piece)](const Disk& disk) {
+      disk.write(chunk, writer, offset, piece, offset + piece.size() == chunk.length);
+    });
   }
   return {{}, to_bytes(Care::Copied::done)};
 }
 
 Reply Server::run(const errand::Verify& verify) const {
-  std::string piece;
   for (const ChunkRef& chunk : verify.chunks) {
     require_going();
     try {
-      const ChunkFile file = disk_.open(chunk);
-      for (std::uint32_t offset = 0; offset < chunk.length; offset += piece_size) {
-        piece.resize(std::min(piece_size, chunk.length - offset));
-        file.read(offset, piece);
-      }
+      disk_->run([chunk](const Disk& disk) {
+        const ChunkFile file = disk.open(chunk);
+        std::string piece;
+        for (std::uint32_t offset = 0; offset < chunk.length; offset += piece_size) {
+          piece.resize(std::min(piece_size, chunk.length - offset));
+          file.read(offset, piece);
+        }
+      });
     } catch (const std::runtime_error&) {
-      client().complain(chunk.id, client().own_disk(),
-                        Reply::of_failure().fault.value_or(Fault::failed));
+      const Reply failure = Reply::of_failure();
+      client().complain(chunk.id, client().rank(), failure);
+      if (failure.fault == Fault::hung) break;
     }
   }
   return {};

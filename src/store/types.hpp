@@ -72,6 +72,7 @@ enum class Fault : std::uint8_t {
   unreachable,
   full,  // the chunk that is being appended to
   failed,
+  hung,  // a disk
 };
 
 class StoreError : public Error {

@@ -118,7 +118,7 @@ class OneDisk : public ::testing::Test {
 
 TEST_F(OneDisk, ADamagedReplicaNeverGivesOtherBytes) {
   const std::string bytes(block_size + 100, 'x');
-  disk.write({5}, 0, bytes, true);
+  disk.write({5}, 1, 0, bytes, true);
   const std::string path = directory / "chunks/mrapp-store-0000000000000001/0000000000000005.chunk";
   const std::string whole = read_file(path);
   for (std::size_t at = 0; at < whole.size(); at += at < 79 ? 1 : 4099) {
