@@ -29,6 +29,10 @@ target_link_libraries(shapes PRIVATE mr::mr)
 target_link_libraries(dump-datasets PRIVATE mr::mr)
 target_link_libraries(bare-mpi PRIVATE MPI::MPI_CXX)
 
+add_library(slow-disk MODULE programs/slow_disk.cpp)
+set_target_properties(slow-disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(store-client slow-disk)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE cluster_simulation GTest::gtest_main rapidcheck)

@@ -151,7 +151,10 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   parse_into(given);
   const std::string out = quote(given.output);
   const std::string home = home_of(given.output, given.store);
-  if (exists(join(home, success_name))) refuse("the job in " + out + " has finished");
+  if (exists(join(home, success_name))) {
+    const std::string loss = loss_of_finished(given.output, given.store);
+    refuse(loss.empty() ? "the job in " + out + " has finished" : loss);
+  }
   const std::string checkpoint = join(home, checkpoint_name);
   std::vector<std::string> notices;
   const auto stored = exists(checkpoint) ? load_job(checkpoint, notices) : std::nullopt;

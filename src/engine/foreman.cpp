@@ -204,9 +204,10 @@ void Foreman::handle(WorkerId worker, const message::Saved& saved) {
 
 void Foreman::handle(WorkerId worker, const message::ScratchHung& hung) {
   scheduler_.retire(worker);
-  end_save(worker);
+  if (!hung.of_store) end_save(worker);
   last_retirement_ =
-      fmt::format("on {}, {}; name another with --scratch", roster_.name(worker), hung.problem);
+      fmt::format("on {}, {}; {}", roster_.name(worker), hung.problem,
+                  hung.of_store ? "launch on other nodes" : "name another with --scratch");
   console_.warn(
       fmt::format("{} is given no more tasks, since {}", roster_.name(worker), hung.problem));
 }

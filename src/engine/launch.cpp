@@ -11,6 +11,7 @@
 #include "engine/settings.hpp"
 #include "engine/share.hpp"
 #include "engine/stages.hpp"
+#include "engine/store_options.hpp"
 #include "engine/worker.hpp"
 #include "store/mount.hpp"
 #include "transport/keep_forever.hpp"
@@ -93,17 +94,17 @@ Ending run_with_store(const JobSpec& job, const Options& options, const std::str
                       RunContext& context) {
   std::optional<chunks::Mount> mount;
   try {
-    mount.emplace(context.world, chunks::MountOptions{options.store, options.worker_timeout, false,
-                                                      [&](const std::string& text) {
-                                                        print_lines(job.name, text);
-                                                      }});
+    mount.emplace(context.world, store_options(context, job.name, options.store,
+                                               options.worker_timeout, options.time_limit));
   } catch (const Error& error) {
     return {error.status(), error.what()};
   }
   context.store = &mount->board();
   Ending ending = run_unless_finished(job, options, problem, context);
-  mount->close({.hurry = ending.status != Status::done});
-  context.intact &= std::exchange(context.store, nullptr)->intact();
+  chunks::of_master::Leave leave{.hurry = ending.status == Status::stopped};
+  if (ending.status != Status::done) leave.failure = {ending.status, ""};
+  mount->close(leave);
+  context.store = nullptr;
   return ending;
 }
 

@@ -76,7 +76,8 @@ struct Saved {
 
 struct ScratchHung {
   std::string problem;
-  MR_FIELDS(problem)
+  bool of_store = false;  // it is the store's disk, to which output goes first
+  MR_FIELDS(problem, of_store)
 };
 
 // After Dismiss: it holds nothing and runs nothing.

@@ -140,6 +140,14 @@ std::optional<JobRecord> find_resumable(const OutputDirectory& output, const Job
   const auto contents = output.inspect();
   // In the store, `fs rm` removes a job but not its home.
   if (options.overwrite || !exists(output.parts_path())) return std::nullopt;
+  if (const auto lost = contents.finished && in_store(output.given()) ? output.lost_parts()
+                                                                      : std::vector<std::string>{};
+      !lost.empty()) {
+    refuse(
+        fmt::format("no node of this launch has {}; launch on the nodes that hold it, or give "
+                    "--overwrite to run the job again",
+                    quote(lost[0])));
+  }
   if (contents.finished || (!contents.files.empty() && !contents.has_checkpoint)) {
     refuse(fmt::format("{} holds {}; give --overwrite to replace it", quote(output.given()),
                        contents.finished ? "a finished job" : "an earlier job's output"));

@@ -9,11 +9,13 @@
 #include "base/file.hpp"
 #include "base/lease.hpp"
 #include "base/text.hpp"
+#include "base/volume.hpp"
 #include "engine/output_directory.hpp"
 #include "engine/parsing.hpp"
 #include "format/output_names.hpp"
 #include "status/page.hpp"
 #include "status/server.hpp"
+#include "store/inventory.hpp"
 
 namespace mr::detail {
 namespace {
@@ -27,7 +29,7 @@ Snapshot finished_job(const std::string& output) {
   return snapshot;
 }
 
-Snapshot look_at(const std::string& output) {
+Snapshot look_at_home(const std::string& output) {
   const std::string checkpoint = join(output, checkpoint_name);
   // In this order, so that a job that ends meanwhile is never taken for killed.
   const bool begun = exists(checkpoint);
@@ -50,15 +52,39 @@ Snapshot look_at(const std::string& output) {
   return snapshot;
 }
 
-std::string page_of(const std::string& output) {
-  const Snapshot snapshot = look_at(output);
-  return snapshot.state == "done" ? read_file(join(output, page_name)) : to_page(snapshot);
+Snapshot look_at(const std::string& output, const std::string& store) {
+  Snapshot snapshot = look_at_home(home_of(output, store));
+  if (snapshot.state != "done") return snapshot;
+  if (const std::string loss = loss_of_finished(output, store); !loss.empty()) {
+    snapshot.state = "lost";
+    snapshot.report.status = Status::failed;
+    snapshot.report.message = loss;
+  }
+  return snapshot;
+}
+
+std::string page_of(const std::string& output, const std::string& store) {
+  const Snapshot snapshot = look_at(output, store);
+  return snapshot.state == "done" ? read_file(join(home_of(output, store), page_name))
+                                  : to_page(snapshot);
 }
 
 }  // namespace
 
 std::optional<Snapshot> load_snapshot(const std::string& output) {
   return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
+}
+
+std::string loss_of_finished(const std::string& output, const std::string& store) {
+  if (!in_store(output)) return {};
+  std::vector<std::string> files = finished_job(home_of(output, store)).report.files;
+  for (std::string& name : files) name = join(store_name(store_path(output)), name);
+  const auto missing = chunks::missing_files(store, files);
+  if (missing.empty()) return {};
+  return fmt::format(
+      "the job had finished, but the store has lost {} of its {}, such as {}; run "
+      "the job's own command with --overwrite",
+      missing.size(), counted(std::ssize(files), "file"), quote(missing[0]));
 }
 
 void run_status(const std::string& command, std::vector<std::string> arguments) {
@@ -81,11 +107,10 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
       ->needs(serving);
   parse(app, std::move(arguments));
 
-  output = home_of(output, store);
-  Snapshot snapshot = look_at(output);
-  if (serve) return serve_page(port, [&] { return page_of(output); });
+  Snapshot snapshot = look_at(output, store);
+  if (serve) return serve_page(port, [&] { return page_of(output, store); });
   for (const bool redraw = watch && !json && isatty(STDOUT_FILENO) != 0;;
-       snapshot = look_at(output)) {
+       snapshot = look_at(output, store)) {
     fmt::print("{}{}", redraw ? "\x1b[H\x1b[J" : "",
                json ? to_status_json(snapshot) : to_status_text(snapshot));
     if (!watch || !snapshot.alive()) return;

@@ -87,7 +87,12 @@ void Worker::beat(double now) {
 
 // Only while work stands still, so that a healthy job costs the disk nothing.
 void Worker::watch_scratch(double now) {
-  if (scratch_hung_ || now - task_moved_at_ < options_.worker_timeout) return;
+  const bool stands_still = now - task_moved_at_ >= options_.worker_timeout;
+  if (const auto problem = spool_watch_ ? spool_watch_->problem(now, stands_still) : std::nullopt) {
+    spool_watch_.reset();
+    send(message::ScratchHung{*problem, true});
+  }
+  if (scratch_hung_ || !stands_still) return;
   scratch_hung_ = scratch_.silent_seconds(now) > busy_disk_timeouts * options_.worker_timeout;
   if (scratch_hung_) send(message::ScratchHung{scratch_.silence_message()});
 }
@@ -102,8 +107,10 @@ void Worker::handle(LaunchPlan& plan) {
       join(join(plan.output, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
   setting_->space.scratch_quota = setting_->budget.scratch();
   if (!plan.store_staging.empty()) {
-    if (std::string spool = volume_for(plan.store_staging)->spool(); !spool.empty())
+    if (std::string spool = volume_for(plan.store_staging)->spool(); !spool.empty()) {
       plan.staging = std::move(spool);
+      spool_watch_.emplace();
+    }
   }
   setting_->plan = std::move(plan);
   runner_ = std::make_unique<Runner>(*setting_, options_, *mailbox_,

@@ -9,6 +9,7 @@
 #include "engine/exchange.hpp"
 #include "engine/runner.hpp"
 #include "engine/scratch.hpp"
+#include "store/spool_watch.hpp"
 
 namespace mr::detail {
 
@@ -73,6 +74,7 @@ class Worker {
 
   std::optional<message::Hello> hello_;  // until it is sent
   Scratch scratch_;
+  std::optional<chunks::SpoolWatch> spool_watch_;
   bool scratch_hung_ = false;
   double task_moved_at_ = 0;
   std::unique_ptr<TaskSetting> setting_;

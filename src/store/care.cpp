@@ -73,8 +73,8 @@ std::size_t Care::attainable(std::size_t wanted) const {
   return count;
 }
 
-std::vector<DiskId> Care::place(std::size_t count, std::uint32_t size,
-                                std::span<const DiskId> liked, std::span<const DiskId> taken) {
+std::vector<DiskId> Care::place(std::size_t count, std::uint32_t size, Preference preferred,
+                                std::span<const DiskId> taken) {
   // Starting at another each time, so that equal disks do not always pair up.
   std::vector<DiskId> chosen;
   ++turn_;
@@ -86,8 +86,8 @@ std::vector<DiskId> Care::place(std::size_t count, std::uint32_t size,
   std::ranges::stable_sort(chosen, {}, [&](DiskId disk) { return load_of(disk); });
   const std::uint64_t usual = load_of(chosen[chosen.size() / 2]);
   std::stable_partition(chosen.begin(), chosen.end(), [&](DiskId disk) {
-    return std::ranges::count(liked, disk) != 0 &&
-           load_of(disk) <= usual + usual / 10 + catalog_.config.chunk_size;
+    return std::ranges::count(preferred.disks, disk) != 0 &&
+           load_of(disk) <= usual + usual / 10 + preferred.slack;
   });
   chosen.resize(std::min(count, chosen.size()));
   for (const DiskId disk : chosen) disks_[disk].promised += size;
@@ -119,6 +119,11 @@ void Care::freed(const Catalog::Freed& chunks) {
       drop_place(id, chunk, chunk.places[0]);
     }
   }
+}
+
+void Care::discard(const ChunkRef& chunk) {
+  keep_promise(chunk.disks, chunk.length);
+  for (const DiskId disk : chunk.disks) remove(chunk, disk);
 }
 
 void Care::found_bad(ChunkId id, DiskId disk, bool absent) {

@@ -51,18 +51,26 @@ class Care {
   void set_free(DiskId disk, std::uint64_t bytes) { disks_[disk].free = bytes; }
   void set_writable(DiskId disk, bool writable) { disks_[disk].writable = writable; }
 
-  // Up to `count` disks for new replicas of `size`, none of them in `taken`; those in `liked`
-  // first, unless they hold far more than others.
-  std::vector<DiskId> place(std::size_t count, std::uint32_t size, std::span<const DiskId> liked,
+  struct Preference {
+    std::span<const DiskId> disks;
+    std::uint64_t slack = 0;  // how many bytes more than the others they may hold
+  };
+  // Up to `count` disks for new replicas of `size`, none of them in `taken`: those that are
+  // preferred, and then the emptiest.
+  std::vector<DiskId> place(std::size_t count, std::uint32_t size, Preference preferred,
                             std::span<const DiskId> taken);
   void keep_promise(std::span<const DiskId> disks, std::uint32_t size);
   // These hold the chunk as it now is, and no other does. It was `length_before` long.
   void written(ChunkId id, std::span<const DiskId> disks, std::uint32_t length_before);
   void freed(const Catalog::Freed& chunks);
+  // A chunk that was placed, and that no file will have.
+  void discard(const ChunkRef& chunk);
   void found_bad(ChunkId id, DiskId disk, bool absent);
 
   // From now on it looks after all chunks, and not only those that it is told of.
   void survey();
+  // Whether it moves chunks from full disks to empty ones, when none is to be restored.
+  void set_balancing(bool balancing);
   // It trims and moves none: a replica may hold more than is known, or two disks may be one.
   void keep_all_replicas() { keeps_all_ = true; }
   Orders advance();
@@ -71,6 +79,7 @@ class Care {
   bool idle() const;
 
   ChunkRef locate(ChunkId id) const;
+  bool is_damaged(ChunkId id, DiskId disk) const { return damaged_.contains({id, disk}); }
   std::size_t good_replicas(ChunkId id) const;
   // As many as it should have and can have, with no work under way.
   bool is_settled(ChunkId id) const;
@@ -79,7 +88,6 @@ class Care {
   const Tally& tally() const { return tally_; }
 
  private:
-  bool is_damaged(ChunkId id, DiskId disk) const { return damaged_.contains({id, disk}); }
   std::uint64_t load_of(DiskId disk) const;
   bool has_room(DiskId disk, std::uint32_t size) const;
   void add_place(Chunk& chunk, DiskId disk);
@@ -103,7 +111,7 @@ class Care {
   std::array<std::deque<ChunkId>, most_replicas + 1> needy_;  // by their good replicas
   std::multiset<ChunkId> at_work_;
   bool keeps_all_ = false;
-  bool surveying_ = false;
+  bool balancing_ = false;
   bool balanced_ = true;
   std::vector<ChunkId> movable_;
   Orders orders_;

@@ -18,11 +18,15 @@ void Care::look_at(ChunkId id) {
 }
 
 void Care::survey() {
-  surveying_ = true;
-  balanced_ = false;
+  balanced_ = !balancing_;
   hopeless_.clear();
   for (auto& queue : needy_) queue.clear();
   for (const auto& [id, chunk] : catalog_.chunks) look_at(id);
+}
+
+void Care::set_balancing(bool balancing) {
+  balancing_ = balancing;
+  balanced_ = !balancing;
 }
 
 Care::Orders Care::advance() {
@@ -32,7 +36,7 @@ Care::Orders Care::advance() {
       if (!mend(queue.front())) return std::exchange(orders_, {});
     }
   }
-  if (surveying_) balance();
+  if (balancing_) balance();
   return std::exchange(orders_, {});
 }
 
@@ -133,7 +137,7 @@ void Care::copied(const Copy& copy, Copied outcome) {
   --disks_[copy.to].copies;
   keep_promise({&copy.to, 1}, copy.chunk.length);
   if (copy.instead_of != no_disk) disks_[copy.instead_of].leaving -= copy.chunk.length;
-  balanced_ = !surveying_;
+  balanced_ = !balancing_;
   const auto found = catalog_.chunks.find(id);
   if (outcome == Copied::target_failed) {
     set_writable(copy.to, false);
@@ -156,7 +160,7 @@ void Care::copied(const Copy& copy, Copied outcome) {
 
 void Care::removed(std::span<const ChunkName> chunks) {
   for (const ChunkName& chunk : chunks) end_work(chunk.id);
-  balanced_ = !surveying_;
+  balanced_ = !balancing_;
 }
 
 bool Care::idle() const {

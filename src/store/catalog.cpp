@@ -13,6 +13,20 @@ namespace {
   throw StoreError(Fault::refused, quote(store_name(path)) + ' ' + why);
 }
 
+template <class T>
+bool has_repeats(std::vector<T> items) {
+  std::ranges::sort(items);
+  return std::ranges::adjacent_find(items) != items.end();
+}
+
+// As store_path() gives them, or one that a put has staged.
+bool is_well_formed(const std::string& path) {
+  const std::string names = path + '/';
+  const auto holds = [&](std::string_view part) { return names.find(part) != std::string::npos; };
+  return (is_staged(path) || (names.starts_with('/') && !holds("/../"))) && !holds("//") &&
+         !holds("/./") && !holds({"\0", 1});
+}
+
 }  // namespace
 
 std::int64_t now_ns() {
@@ -33,7 +47,10 @@ Entry Catalog::entry_of(const std::string& path, const FileRecord& file) const {
   const std::uint64_t size = file.chunks.empty() ? 0
                                                  : (file.chunks.size() - 1) * config.chunk_size +
                                                        chunks.at(file.chunks.back()).length;
-  return {path, false, file.appended, true, file.replicas, size, file.modified_ns};
+  const auto epoch =
+      static_cast<std::int64_t>(file.chunks.empty() ? 0 : file.chunks[0] >> epoch_shift);
+  return {path,          false, file.appended,    true,
+          file.replicas, size,  file.modified_ns, first_epoch_ns + epoch * epoch_ns};
 }
 
 std::optional<Entry> Catalog::find(const std::string& path) const {
@@ -75,12 +92,22 @@ void Catalog::require_absent(const std::string& path) const {
 }
 
 void Catalog::require_room_for(const std::string& path, bool directory) const {
+  if (!is_well_formed(path)) refuse_path(path, "is not a path");
   if (const auto there = find(path); there && (there->directory || directory)) {
     refuse_path(path, there->directory ? "is a directory" : "is a file");
   }
   for (std::size_t slash = 0; (slash = path.find('/', slash + 1)) != std::string::npos;) {
     if (files.contains(path.substr(0, slash))) refuse_path(path.substr(0, slash), "is a file");
   }
+}
+
+void Catalog::require_new_chunk(const std::string& path, ChunkId id) const {
+  if (chunks.contains(id)) refuse_path(path, "would share a chunk");
+}
+
+void Catalog::require_length(const std::string& path, std::uint32_t length, bool is_last) const {
+  if (length > config.chunk_size || length < (is_last ? 1 : config.chunk_size))
+    refuse_path(path, "would have a chunk of a wrong length");
 }
 
 bool Catalog::knows_epoch(std::uint64_t epoch) const {
@@ -109,21 +136,29 @@ void Catalog::place(const std::string& path, FileRecord file, Freed& freed) {
 }
 
 void Catalog::carry_out(const op::Begin& begin, Freed& /*freed*/) {
+  if (!launches.empty() && begin.launch.epoch <= launches.back().epoch)
+    throw StoreError(Fault::refused, "a launch is not later than the one before");
   launches.push_back(begin.launch);
 }
 
 void Catalog::carry_out(const op::RolledBack& rollback, Freed& /*freed*/) {
-  rolled_back = rollback.suspected;
+  rolled_back = rollback.suspected != 0;
 }
 
 void Catalog::carry_out(const op::Create& create, Freed& freed) {
   require_room_for(create.path, false);
-  FileRecord file{create.modified_ns, create.replicas, create.appended};
+  if (create.replicas == 0 || create.replicas > most_replicas)
+    refuse_path(create.path, "needs from 1 to 5 replicas");
+  if (create.appended != 0 && !create.chunks.empty()) refuse_path(create.path, "must begin empty");
+  FileRecord file{create.modified_ns, create.replicas, create.appended != 0};
   file.chunks.reserve(create.chunks.size());
   for (const auto& [id, length] : create.chunks) {
+    require_new_chunk(create.path, id);
     file.chunks.push_back(id);
-    chunks[id] = {0, length, create.replicas};
+    require_length(create.path, length, file.chunks.size() == create.chunks.size());
   }
+  if (has_repeats(file.chunks)) refuse_path(create.path, "would have a chunk twice");
+  for (const auto& [id, length] : create.chunks) chunks[id] = {0, length, create.replicas};
   place(create.path, std::move(file), freed);
 }
 
@@ -133,6 +168,11 @@ void Catalog::carry_out(const op::Rename& rename, Freed& freed) {
   if (rename.path == rename.from) return;
   if (is_below(rename.path, rename.from)) refuse_path(rename.from, "cannot be moved into itself");
   require_room_for(rename.path, source->directory);
+  for (auto [next, last] = below(rename.from); !rename.from.starts_with('/') && next != last;
+       ++next) {
+    if (!is_well_formed(rename.path + next->first.substr(rename.from.size())))
+      refuse_path(rename.from, "holds an unfinished put");
+  }
   std::vector<Files::node_type> moved;
   if (!source->directory) moved.push_back(files.extract(rename.from));
   for (auto [next, last] = below(rename.from); next != last;)
@@ -144,11 +184,16 @@ void Catalog::carry_out(const op::Rename& rename, Freed& freed) {
 
 void Catalog::carry_out(const op::Join& join, Freed& freed) {
   require_room_for(join.path, false);
-  FileRecord joined = file(join.sources.at(0));
+  if (join.sources.empty() || has_repeats(join.sources))
+    refuse_path(join.path, "needs pieces, and each of them once");
+  FileRecord joined = file(join.sources[0]);
   joined.chunks.clear();
   for (const std::string& source : join.sources) {
-    const auto& more = file(source).chunks;
-    joined.chunks.insert(joined.chunks.end(), more.begin(), more.end());
+    const FileRecord& piece = file(source);
+    if (piece.appended) refuse_path(source, "holds appended records");
+    if (!joined.chunks.empty())
+      require_length(join.path, chunks.at(joined.chunks.back()).length, false);
+    joined.chunks.insert(joined.chunks.end(), piece.chunks.begin(), piece.chunks.end());
   }
   for (const std::string& source : join.sources) files.erase(source);
   place(join.path, std::move(joined), freed);
@@ -164,8 +209,12 @@ void Catalog::carry_out(const op::Remove& remove, Freed& freed) {
 
 void Catalog::carry_out(const op::Grow& grow, Freed& /*freed*/) {
   auto& grown = const_cast<FileRecord&>(file(grow.path));
-  if (grown.chunks.empty() || grown.chunks.back() != grow.chunk.id)
+  if (!grown.appended || grow.chunk.version == 0) refuse_path(grow.path, "takes no such records");
+  require_length(grow.path, grow.length, true);
+  if (grown.chunks.empty() || grown.chunks.back() != grow.chunk.id) {
+    require_new_chunk(grow.path, grow.chunk.id);
     grown.chunks.push_back(grow.chunk.id);
+  }
   grown.modified_ns = grow.modified_ns;
   Chunk& chunk = chunks[grow.chunk.id];
   chunk.version = grow.chunk.version;

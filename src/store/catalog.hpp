@@ -14,6 +14,7 @@
 namespace mr::detail::chunks {
 
 // The log stores these by their place in Operation, and their fields in order: add only at the end.
+// A flag is a byte, since not every byte of a log would be a valid bool.
 namespace op {
 
 struct Begin {
@@ -26,7 +27,7 @@ struct Create {
   std::string path;
   std::int64_t modified_ns = 0;
   std::uint8_t replicas = 0;
-  bool appended = false;
+  std::uint8_t appended = 0;
   std::vector<std::pair<ChunkId, std::uint32_t>> chunks;  // and their lengths
   MR_FIELDS(path, modified_ns, replicas, appended, chunks)
 };
@@ -60,7 +61,7 @@ struct Grow {
 
 // The disks have seen more than the log holds; or the user has accepted that.
 struct RolledBack {
-  bool suspected = false;
+  std::uint8_t suspected = 0;
   MR_FIELDS(suspected)
 };
 
@@ -115,6 +116,8 @@ class Catalog {
   using Files = std::map<std::string, FileRecord>;
   std::pair<Files::const_iterator, Files::const_iterator> below(const std::string& path) const;
   void require_room_for(const std::string& path, bool directory) const;
+  void require_new_chunk(const std::string& path, ChunkId id) const;
+  void require_length(const std::string& path, std::uint32_t length, bool is_last) const;
   void place(const std::string& path, FileRecord file, Freed& freed);
   void release(const FileRecord& file, Freed& freed);
 

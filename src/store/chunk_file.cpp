@@ -91,6 +91,7 @@ bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to, bool only_cac
 void ChunkFile::read(std::uint32_t offset, std::span<char> to) const {
   for (int tries = 0; tries < 2; ++tries) {
     if (try_read(offset, to, false)) return;
+    file_.status();  // a network file system then drops what it cached before another node wrote
   }
   fail("fails its checksum");
 }
@@ -105,7 +106,7 @@ void ChunkFile::write_sums(std::uint32_t offset, std::string_view bytes) {
     sums.push_back(sum_of((offset + at) / block_size, bytes.substr(at, block_size)));
   }
   write_at(header_size + offset / block_size * sizeof(Sum),
-                 {reinterpret_cast<const char*>(sums.data()), sums.size() * sizeof(Sum)});
+           {reinterpret_cast<const char*>(sums.data()), sums.size() * sizeof(Sum)});
 }
 
 void ChunkFile::write(std::uint32_t offset, std::string_view bytes) {

@@ -36,7 +36,8 @@ FileStatus to_status(const Entry& entry) {
           .whole = entry.whole};
 }
 
-Client::Client(std::shared_ptr<Line> line, Layout layout, Rank rank, std::shared_ptr<WatchedDisk> disk)
+Client::Client(std::shared_ptr<Line> line, Layout layout, Rank rank,
+               std::shared_ptr<WatchedDisk> disk)
     : line_(std::move(line)),
       layout_(std::move(layout)),
       rank_(rank),
@@ -75,13 +76,19 @@ std::vector<std::string> Client::list(const std::string& path) {
 }
 
 // All are sent at once, so that they share the log's syncs.
-void Client::rename(const Renames& renames) {
+void Client::change(std::vector<Operation> operations) {
   std::vector<std::future<Reply>> replies;
-  for (const auto& [from, to] : renames) {
-    replies.push_back(line_->start(
-        0, MasterRequest(of_master::Change{op::Rename{store_path(from), store_path(to)}})));
-  }
+  replies.reserve(operations.size());
+  for (Operation& operation : operations)
+    replies.push_back(line_->start(0, MasterRequest(of_master::Change{std::move(operation)})));
   for (auto& reply : replies) line_->wait(reply).as<Nothing>();
+}
+
+void Client::rename(const Renames& renames) {
+  std::vector<Operation> operations;
+  for (const auto& [from, to] : renames)
+    operations.emplace_back(op::Rename{store_path(from), store_path(to)});
+  change(std::move(operations));
 }
 
 void Client::remove(const std::string& path) {
@@ -91,9 +98,12 @@ void Client::remove(const std::string& path) {
 }
 
 void Client::make_spool() {
-  if (own_disk() == no_disk) return;
+  if (own_disk() != no_disk) on_own_disk(&Disk::make_directory);
+}
+
+void Client::on_own_disk(void (Disk::*call)() const) {
   try {
-    disk_->run(&Disk::make_directory);
+    disk_->run(call);
   } catch (const StoreError&) {
     complain(0, rank_, Reply::of_failure());
     throw;

@@ -27,11 +27,14 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::string spool() const override;
   void make_spool() override;
 
+  // In order. Their paths are the catalog's own.
+  void change(std::vector<Operation> operations);
+
   // Gives the bytes of a chunk that is being written. It may be asked for them again.
   using Fill = std::function<void(std::uint32_t offset, std::span<char> to)>;
   // 0 replicas is the store's default. The chunk is in no file until the master is told.
   ChunkRef write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
-                       std::vector<DiskId> liked = {});
+                       const std::vector<DiskId>& neighbours = {});
   // As ChunkFile::read, from the first replica that can be. `local` keeps this node's open.
   // Returns false if none can.
   bool read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<char> to,
@@ -50,6 +53,9 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   const std::shared_ptr<Line>& shared_line() const { return line_; }
   const Layout& layout() const { return layout_; }
   Rank rank() const { return rank_; }
+  WatchedDisk& disk() const { return *disk_; }
+  // Tells the master if the disk hangs.
+  void on_own_disk(void (Disk::*call)() const);
   DiskId own_disk() const { return layout_.disk_of_rank[rank_]; }
   const std::vector<std::vector<Rank>>& ranks_of_disks() const { return ranks_of_disk_; }
   // This rank, if it has the disk; else one that lives, if any does.

@@ -47,13 +47,13 @@ std::vector<DiskId> Client::send_chunk(const ChunkRef& chunk, const Fill& fill,
 }
 
 ChunkRef Client::write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
-                             std::vector<DiskId> liked) {
-  if (liked.empty()) liked = {own_disk()};
+                             const std::vector<DiskId>& neighbours) {
   ChunkRef written{{}, size};
   std::string problem = "the nodes' disks are full, or do not answer";
   for (std::size_t tries = 0; tries <= layout_.disk_of_rank.size() + ranks_of_disk_.size();
        ++tries) {
-    const ChunkRef more = line_->ask_master(of_master::Allocate{written, replicas, liked});
+    const ChunkRef more =
+        line_->ask_master(of_master::Allocate{written, replicas, neighbours, own_disk()});
     written.id = more.id;
     const std::vector<DiskId> took = send_chunk(more, fill, problem);
     written.disks.insert(written.disks.end(), took.begin(), took.end());

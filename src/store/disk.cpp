@@ -77,18 +77,20 @@ std::vector<ChunkName> Disk::inventory() const {
   return chunks;
 }
 
-std::optional<Mark> Disk::mark() const {
+std::pair<std::optional<Mark>, std::string> Disk::mark() const {
+  std::istringstream fields(read_file_if_there(join(directory_, "seen")));
   Mark mark;
-  if (std::istringstream(read_file_if_there(join(directory_, "seen"))) >> mark.epoch >>
-      mark.sequence)
-    return mark;
-  return std::nullopt;
+  if (!(fields >> mark.epoch >> mark.sequence)) return {};
+  std::string node;
+  std::getline(fields >> std::ws, node);
+  return {mark, node};
 }
 
 void Disk::set_mark(const Mark& mark) const {
   make_directory();
   DiskWatchdog::long_step();
-  write_synced(join(temporary_, "seen"), fmt::format("{} {}\n", mark.epoch, mark.sequence));
+  write_synced(join(temporary_, "seen"),
+               fmt::format("{} {} {}\n", mark.epoch, mark.sequence, node_name()));
   DiskWatchdog::step();
   rename_path(join(temporary_, "seen"), join(directory_, "seen"));
 }
@@ -96,6 +98,15 @@ void Disk::set_mark(const Mark& mark) const {
 std::uint64_t Disk::free_bytes() const {
   DiskWatchdog::step();
   return std::filesystem::space(directory_).available;
+}
+
+void Disk::try_spool() const {
+  const std::string path = join(temporary_, fmt::format("trial-{:x}", random_number()));
+  DiskWatchdog::long_step();
+  File::create(path).write("trial");
+  DiskWatchdog::step();
+  read_file(path);
+  try_remove(path);
 }
 
 void Disk::clean_up() const {

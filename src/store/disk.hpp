@@ -16,14 +16,17 @@ class Disk {
   bool is_there() const { return exists(directory_); }
   // Also removes what other launches left half done.
   std::vector<ChunkName> inventory() const;
-  // What it was last told of the log. Empty on a disk that is new, or has been erased.
-  std::optional<Mark> mark() const;
+  // What it was last told of the log, and through which node. Empty on a disk that is new, or has
+  // been erased.
+  std::pair<std::optional<Mark>, std::string> mark() const;
   void set_mark(const Mark& mark) const;
   std::uint64_t free_bytes() const;
   const std::string& directory() const { return directory_; }
   const std::string& spool() const { return temporary_; }
   // Again whenever something is written, since the disk may be erased at any time.
   void make_directory() const;
+  // Writes a small file there, and reads it back.
+  void try_spool() const;
   void clean_up() const;
 
   // Throws StoreError if it is absent or stale.
@@ -53,7 +56,8 @@ class WatchedDisk {
   // `call` takes the Disk, and must own all else that it uses: see DiskWatchdog::run.
   template <class Call>
   auto run(Call call) {
-    return watchdog_.run([disk = disk_, call = std::move(call)] { return std::invoke(call, *disk); });
+    return watchdog_.run(
+        [disk = disk_, call = std::move(call)] { return std::invoke(call, *disk); });
   }
   // As ChunkFile::read. `file` keeps the replica open for the next call.
   void read(const ChunkName& chunk, std::uint32_t offset, std::span<char> to,

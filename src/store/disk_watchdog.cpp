@@ -32,9 +32,15 @@ void DiskWatchdog::long_step() { count_step(true); }
 
 void DiskWatchdog::hurry() { hurried_ = true; }
 
-void DiskWatchdog::fail() const {
-  throw StoreError(Fault::hung, fmt::format("{} has not answered for {} (--worker-timeout)", disk_,
-                                            format_seconds(timeout_)));
+std::string DiskWatchdog::message() const {
+  return fmt::format("{} has not answered for {} (--worker-timeout)", disk_,
+                     format_seconds(timeout_));
+}
+
+std::optional<std::string> DiskWatchdog::problem() {
+  const std::lock_guard lock(mutex_);
+  take_back_returned();
+  return overdue_.empty() ? std::nullopt : std::optional(message());
 }
 
 void DiskWatchdog::take_back_returned() {
@@ -53,7 +59,7 @@ bool DiskWatchdog::has_recovered() {
 std::unique_ptr<DiskWatchdog::Thread> DiskWatchdog::take_thread() {
   const std::lock_guard lock(mutex_);
   take_back_returned();
-  if (!overdue_.empty()) fail();
+  if (!overdue_.empty()) throw StoreError(Fault::hung, message());
   if (idle_.empty()) return std::make_unique<Thread>();
   auto thread = std::move(idle_.back());
   idle_.pop_back();
@@ -84,7 +90,7 @@ void DiskWatchdog::run_and_wait(Work work) {
   const std::lock_guard lock(mutex_);
   (overdue ? overdue_ : idle_).push_back(std::move(thread));
   has_hung_ |= overdue;
-  if (overdue) fail();
+  if (overdue) throw StoreError(Fault::hung, message());
 }
 
 }  // namespace mr::detail::chunks

@@ -4,6 +4,7 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -38,6 +39,8 @@ class DiskWatchdog {
   static void step();
   static void long_step();
 
+  // What run() would throw now, if the disk is hung.
+  std::optional<std::string> problem();
   // Whether a call has been given up, and all such have returned since.
   bool has_recovered();
   // Shortens the timeout, for a launch that must end.
@@ -52,7 +55,7 @@ class DiskWatchdog {
   void run_and_wait(Work work);
   std::unique_ptr<Thread> take_thread();
   void take_back_returned();
-  [[noreturn]] void fail() const;
+  std::string message() const;
 
   const std::string disk_;
   const double timeout_;

@@ -13,10 +13,10 @@ namespace {
 
 constexpr std::size_t most_logs = 32;
 
-// Sixteenths of a second since 2020, so that epochs differ also after a restore from a backup.
+// By the clock, so that epochs differ also after a restore from a backup.
 std::uint64_t epoch_by_clock() {
-  constexpr std::int64_t start_ns = 1'577'836'800'000'000'000;
-  return static_cast<std::uint64_t>(std::max<std::int64_t>(now_ns() - start_ns, 0) / 62'500'000);
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(now_ns() - first_epoch_ns, 0) /
+                                    epoch_ns);
 }
 
 }  // namespace
@@ -24,7 +24,8 @@ std::uint64_t epoch_by_clock() {
 Journal::Journal(std::string store, double quiet_seconds, bool accept_damage)
     : store_(std::move(store)) {
   require_store(store_);
-  make_directory(join(store_, "owner"));
+  make_directory(join(store_, "owner"), 0700);
+  make_directory(join(store_, "jobs"), 0700);
   lease_ = std::make_unique<Lease>(
       join(store_, "owner"), fmt::format("{:016x}", random_number()), quiet_seconds,
       "the store " + quote(store_) + " is in use by another launch", "wait for it to end");
@@ -69,7 +70,7 @@ void Journal::require_owner() const {
 
 void Journal::put(const std::string& path, std::string_view bytes) {
   const std::string staged = join(lease_->directory(), "next");
-  write_synced(staged, bytes);
+  write_private(staged, bytes);
   rename_path(staged, path);
   sync_directory(store_);
 }
@@ -86,7 +87,7 @@ void Journal::flush() {
     require_owner();
   } else {
     put(log_path(store_, sequence), std::string(log_header) + frame);
-    log_ = File::append(log_path(store_, sequence));
+    log_ = File::append(log_path(store_, sequence), 0600);
     ++logs_;
   }
   metadata_.sequence = sequence;

@@ -7,6 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/machine.hpp"
+#include "base/stop.hpp"
 #include "base/text.hpp"
 #include "store/client.hpp"
 
@@ -15,10 +16,13 @@ namespace {
 
 constexpr double tick_seconds = 0.1;
 constexpr double visit_seconds = 0.5;
-// A short launch leaves alone what was amiss before it: its nodes may be only some of the store's.
-constexpr double survey_after_seconds = 10;
-// For the repairs and removals that are under way at the end.
-constexpr double closing_seconds = 5;
+// A short launch moves no chunk only to even out its nodes.
+constexpr double balance_after_seconds = 10;
+// So that a launch which is killed has noted what it found.
+constexpr double inventory_after_seconds = 1;
+// A launch that has failed is to end promptly.
+constexpr double restore_after_failure_seconds = 5;
+constexpr double waking_seconds = 2;
 
 }  // namespace
 
@@ -31,7 +35,10 @@ Master::Master(MountOptions options, Switchboard& board, Rank ranks)
       journal_ = std::make_unique<Journal>(options_.directory, std::min(options_.timeout, 10.0),
                                            options_.accept_rollback);
     } catch (const IoError& error) {
-      refuse(error.what());
+      const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
+      refuse(error.what() + std::string(full ? "; even to read a store, a launch needs a little "
+                                               "room in its directory"
+                                             : ""));
     }
     for (const std::string& notice : journal_->notices()) options_.notice(notice);
     layout_.config = catalog().config;
@@ -180,9 +187,12 @@ void Master::hear_disks() {
                                   problem.answer));
     }
     if (problem.fault) continue;
-    care_->set_free(disk, visited[disk].as<of_disk::Visited>().free);
+    const auto first_visit = visited[disk].as<of_disk::Visited>();
+    earlier_names_.push_back(first_visit.node);
+    care_->set_free(disk, first_visit.free);
     care_->report(disk, report.as<std::vector<ChunkName>>());
   }
+  care_->survey();
 }
 
 void Master::begin() {
@@ -196,10 +206,11 @@ void Master::begin() {
 void Master::tick() {
   if (failure_ || phase_ != Phase::serve) return;
   const double now = steady_seconds();
-  if (now - began_ > survey_after_seconds && !close_by_ && !std::exchange(surveyed_, true))
-    care_->survey();
+  if (now - began_ > balance_after_seconds && !closing_since_ && !std::exchange(balancing_, true))
+    care_->set_balancing(true);
   note_who_lives();
-  if (now - last_visit_ < visit_seconds) return;
+  if (now - began_ > inventory_after_seconds && !wrote_inventory_) write_inventory();
+  if (now - last_visit_ < visit_seconds || (closing_since_ && care_->idle())) return;
   last_visit_ = now;
   visit_disks();
 }
@@ -211,22 +222,56 @@ void Master::meet() {
     for (auto& [rank, then] : std::exchange(at_barrier_, {})) answer(std::move(then), {});
   }
   if (leaving_.empty() || !all_living([&](Rank rank) { return leaving_.contains(rank); })) return;
-  const bool serving = !failure_ && phase_ == Phase::serve && !hurry_;
-  if (!close_by_) {
-    close_by_ = steady_seconds() + closing_seconds;
-    if (serving) visit_disks();
+  if (!closing_since_) begin_closing();
+  const bool waking =
+      steady_seconds() < *closing_since_ + waking_seconds &&
+      std::ranges::any_of(woken_, [&](Rank rank) { return !leaving_.contains(rank); });
+  if (!waking && (failure_ || phase_ != Phase::serve || may_close())) close();
+}
+
+void Master::begin_closing() {
+  closing_since_ = steady_seconds();
+  if (options_.wake) std::ranges::copy_if(board_.lost(), std::back_inserter(woken_), options_.wake);
+  if (failure_ || phase_ != Phase::serve) return;
+  care_->set_balancing(false);
+  for (const auto& [id, chunk] : std::exchange(being_written_, {})) care_->discard(chunk);
+  on_thread([] {});  // for the flush that gives the orders
+}
+
+bool Master::may_close() {
+  const double now = steady_seconds();
+  const double waited = now - *closing_since_;
+  farewell_.hurry |=
+      stop_request() != StopRequest::no || now > options_.deadline ||
+      (farewell_.failure && removals_ == 0 && waited > restore_after_failure_seconds);
+  if (farewell_.hurry) return true;
+  if (!care_->idle()) {
+    visited_last_ = false;
+    if (waited > 1 && removals_ == 0 && !std::exchange(told_of_restoring_, true))
+      options_.notice(
+          "restoring the store's missing replicas before ending; a signal cuts this short");
+    return false;
   }
-  if (!serving || (care_->idle() && being_visited_.empty()) || steady_seconds() > *close_by_)
-    close();
+  if (!being_visited_.empty()) return false;
+  if (std::exchange(visited_last_, true)) return true;
+  visit_disks();
+  return false;
 }
 
 void Master::close() {
-  if (!failure_ && phase_ == Phase::serve && !hurry_) write_summary();
+  try {
+    if (!failure_ && phase_ == Phase::serve) {
+      note_who_lives();
+      if (!checked_) tell_of_replicas();
+      write_inventory();
+    }
+  } catch (...) {
+    options_.notice(current_exception_message());
+  }
   phase_ = Phase::closed;
   care_.reset();
   journal_.reset();
   farewell_.lost = board_.lost();
-  farewell_.hurry = hurry_;
   // Rank 0 last, since it then sends no more.
   while (!leaving_.empty())
     answer(leaving_.extract(std::prev(leaving_.end())).mapped(), {{}, to_bytes(farewell_)});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "base/executor.hpp"
 #include "store/journal.hpp"
 #include "store/switchboard.hpp"
@@ -11,6 +13,11 @@ struct MountOptions {
   double timeout = 30;
   bool accept_rollback = false;
   std::function<void(const std::string&)> notice;  // on rank 0, from any thread
+  double deadline = HUGE_VAL;  // by steady_seconds(), for restoring replicas at the end
+  // Tries to wake a lost rank at the end. If it was only frozen, it then leaves with the others.
+  std::function<bool(Rank)> wake;
+  // Also if the store did not come up. It is `intact` if no rank was ever taken for dead.
+  std::function<void(bool intact, const std::vector<Rank>& lost)> on_closed;
 };
 
 // Rank 0's part of a store. All of it runs on one thread of its own, and no answer leaves before
@@ -42,6 +49,8 @@ class Master {
   void hear_disks();
   void begin();
   void meet();
+  void begin_closing();
+  bool may_close();
   void close();
 
   // master_care.cpp: the disks
@@ -54,7 +63,8 @@ class Master {
   void on_visited(DiskId disk, const Reply& reply);
   void carry_out_care();
   Health health() const;
-  void write_summary();
+  void tell_of_replicas() const;
+  void write_inventory();
 
   // master_requests.cpp. Those with a Respond are answered later.
   void take(Rank from, const of_master::Join& join, Respond then);
@@ -73,8 +83,8 @@ class Master {
   Nothing serve(const of_master::Appended& appended);
   std::vector<ChunkRef> serve(const of_master::Holdings& holdings);
   Entry with_wholeness(Entry entry);
-  std::vector<DiskId> place(std::uint32_t replicas, std::uint32_t size,
-                            std::span<const DiskId> liked, std::span<const DiskId> taken);
+  std::vector<DiskId> place(std::uint32_t replicas, std::uint32_t size, Care::Preference preferred,
+                            std::span<const DiskId> taken);
   void end_leases_below(const std::string& path);
   Catalog& catalog() const { return journal_->catalog(); }
 
@@ -87,14 +97,16 @@ class Master {
   Layout layout_;
   std::vector<std::vector<Rank>> ranks_of_disk_;
   std::map<std::string, AppendLease> leases_;
+  std::map<ChunkId, ChunkRef> being_written_;  // with every disk that each was given
 
   std::map<Rank, std::pair<of_master::Join, Respond>> joining_;
   std::multimap<Rank, Respond> at_barrier_;
   std::map<Rank, Respond> leaving_;
   std::vector<Respond> settling_;
   of_master::Farewell farewell_;
-  std::optional<double> close_by_;
-  bool hurry_ = false;
+  std::optional<double> closing_since_;
+  std::vector<Rank> woken_;
+  bool visited_last_ = false;  // the disks, after the last copy or removal
 
   std::vector<std::pair<Respond, Reply>> answers_;
   bool flush_queued_ = false;
@@ -103,14 +115,19 @@ class Master {
     double failed_at = 0;
     bool reported = true;         // all that it holds
     std::optional<Rank> hung_at;  // the rank whose call it has not answered
-    ChunkId erased_before = 0;  // chunks up to this one may have been written to it, and gone
+    ChunkId erased_before = 0;    // chunks up to this one may have been written to it, and gone
   };
+  std::vector<std::string> earlier_names_;  // of this launch's disks
+  std::size_t removals_ = 0;                // under way
   std::vector<DiskNotes> disk_notes_;
   bool disks_are_distinct_ = true;
   std::set<DiskId> being_visited_;
   double began_ = 0;
   double last_visit_ = 0;
-  bool surveyed_ = false;
+  bool balancing_ = false;
+  bool checked_ = false;  // a caller has been told the health
+  bool wrote_inventory_ = false;
+  bool told_of_restoring_ = false;
   bool told_of_few_disks_ = false;
 
   Executor thread_{false};

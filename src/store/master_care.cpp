@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
+#include "store/inventory.hpp"
 #include "store/master.hpp"
 
 namespace mr::detail::chunks {
@@ -71,7 +72,7 @@ void Master::on_visited(DiskId disk, const Reply& reply) {
       notes = {0, false, notes.hung_at, journal_->new_number()};
     }
     // Repairs that are waited for would never end on a disk that fails again and again.
-    const bool tries_again = !close_by_ && settling_.empty();
+    const bool tries_again = !closing_since_ && settling_.empty();
     if (tries_again && steady_seconds() - notes.failed_at > rest_after_failure)
       care_->set_writable(disk, true);
     if (tries_again && notes.hung_at && visited.recovered) {
@@ -108,44 +109,91 @@ void Master::carry_out_care() {
   }
   for (const auto& [disk, chunks] : orders.removals) {
     for (const ChunkName& chunk : chunks) changing.insert(chunk.id);
-    ask(disk, DiskRequest(of_disk::Remove{chunks}),
-        [this, gone = chunks](const Reply& /*reply*/) { care_->removed(gone); });
+    ++removals_;
+    ask(disk, DiskRequest(of_disk::Remove{chunks}), [this, gone = chunks](const Reply& /*reply*/) {
+      --removals_;
+      care_->removed(gone);
+    });
   }
   // A chunk stands still while its replicas change.
   if (!changing.empty())
     std::erase_if(leases_,
                   [&](const auto& entry) { return changing.contains(entry.second.chunk.id); });
   if (settling_.empty() || !care_->idle()) return;
+  checked_ = true;
   for (auto& then : std::exchange(settling_, {})) answer(std::move(then), {{}, to_bytes(health())});
 }
 
 Health Master::health() const {
-  Health health{
-      .files = catalog().files.size(), .chunks = catalog().chunks.size(), .tally = care_->tally()};
+  Health health{.tally = care_->tally()};
   for (const auto& [path, file] : catalog().files) {
-    bool lost = false;
+    if (is_staged(path)) continue;
+    ++health.files;
+    health.chunks += file.chunks.size();
+    const std::uint64_t lost_before = health.lost_chunks;
     for (const ChunkId id : file.chunks) {
       const std::size_t good = care_->good_replicas(id);
-      lost |= good == 0;
+      health.lost_chunks += good == 0 ? 1U : 0U;
       health.short_of_replicas += good < file.replicas ? 1U : 0U;
     }
-    if (lost) health.lost.push_back(store_name(path));
+    if (health.lost_chunks != lost_before) health.lost.push_back(store_name(path));
   }
   return health;
 }
 
-// For `fs df` on a login node. Nothing else reads it.
-void Master::write_summary() {
-  std::string text = fmt::format("{:<24}{:>12}{:>14}{:>14}\n", "node", "replicas", "used", "free");
+void Master::tell_of_replicas() const {
+  const Health found = health();
+  const auto count_of = [](auto count, const char* noun) {
+    return counted(static_cast<std::int64_t>(count), noun);
+  };
+  if (found.tally.copied > 0)
+    options_.notice("restored " + count_of(found.tally.copied, "replica"));
+  if (const std::uint64_t endangered = found.short_of_replicas - found.lost_chunks) {
+    const auto alive = std::ranges::count(care_->disks(), true, &Care::DiskState::alive);
+    options_.notice(fmt::format(
+        "still short of replicas: {} of {}, since {}", count_of(endangered, "chunk"),
+        format_count(static_cast<std::int64_t>(found.chunks)),
+        !care_->idle() ? "the launch had to end; run mrapp fs check"
+                       : fmt::format("no more fit on this launch's {}; run mrapp fs check on more "
+                                     "nodes, or free some space",
+                                     count_of(alive, "node"))));
+  }
+  if (!found.lost.empty()) {
+    options_.notice(fmt::format(
+        "lost, or on nodes outside this launch: {} of the store, such as {}; mrapp fs check lists "
+        "them",
+        count_of(found.lost.size(), "file"), quote(found.lost[0])));
+  }
+}
+
+void Master::write_inventory() {
+  wrote_inventory_ = true;
+  Inventory inventory{journal_->new_number()};
+  if (!being_written_.empty()) inventory.known_below = being_written_.begin()->first;
+  for (const auto& [path, lease] : closing_since_ ? decltype(leases_){} : leases_)
+    inventory.known_below = std::min(inventory.known_below, lease.chunk.version);
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
     const Care::DiskState& state = care_->disks()[disk];
-    text += fmt::format("{:<24}{:>12}{:>14}{:>14}\n",
-                        escape_controls(layout_.node_of_rank[ranks_of_disk_[disk][0]]),
-                        format_count(static_cast<std::int64_t>(state.chunks)),
-                        format_bytes(state.used), state.alive ? format_bytes(state.free) : "lost");
+    std::set<std::string> names;
+    for (const Rank rank : ranks_of_disk_[disk]) names.insert(layout_.node_of_rank[rank]);
+    inventory.nodes.push_back(
+        {{names.begin(), names.end()}, state.alive, now_ns(), state.used, state.free});
   }
+  for (const auto& [id, chunk] : catalog().chunks) {
+    for (const DiskId disk : chunk.disks()) {
+      if (!care_->is_damaged(id, disk))
+        inventory.nodes[disk].replicas.push_back(number_of(id, chunk));
+    }
+  }
+  // A disk that has not reported is absent.
+  for (DiskId disk = disk_count(ranks_of_disk_); disk-- > 0;) {
+    if (!disk_notes_[disk].reported) inventory.nodes.erase(inventory.nodes.begin() + disk);
+  }
+  const std::string& store = journal_->directory();
   try {
-    journal_->put(join(journal_->directory(), summary_name), text);
+    // A check takes its nodes for the whole store.
+    if (!checked_) inventory.keep_absent_nodes(load_inventory(store), earlier_names_, catalog());
+    journal_->put(inventory_path(store), to_file(inventory));
   } catch (const IoError& error) {
     options_.notice(error.what());
   }

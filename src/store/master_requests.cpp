@@ -21,7 +21,8 @@ void Master::take(Rank from, const of_master::Join& join, Respond then) {
 }
 
 void Master::take(Rank /*from*/, const of_master::Settle& /*settle*/, Respond then) {
-  surveyed_ = true;
+  balancing_ = true;
+  care_->set_balancing(true);
   care_->survey();
   settling_.push_back(std::move(then));
 }
@@ -32,7 +33,7 @@ void Master::take(Rank from, const of_master::Barrier& /*barrier*/, Respond then
 
 void Master::take(Rank from, const of_master::Leave& leave, Respond then) {
   if (!farewell_.failure) farewell_.failure = leave.failure;
-  hurry_ |= leave.hurry;
+  farewell_.hurry |= leave.hurry;
   leaving_[from] = std::move(then);
 }
 
@@ -75,11 +76,11 @@ std::vector<Located> Master::serve(const of_master::Locate& locate) {
 }
 
 std::vector<DiskId> Master::place(std::uint32_t replicas, std::uint32_t size,
-                                  std::span<const DiskId> liked, std::span<const DiskId> taken) {
+                                  Care::Preference preferred, std::span<const DiskId> taken) {
   if (replicas == 0) replicas = layout_.config.replicas;
   if (replicas > most_replicas)
     refuse(fmt::format("a file can have at most {} replicas", most_replicas));
-  auto disks = care_->place(replicas - taken.size(), size, liked, taken);
+  auto disks = care_->place(replicas - taken.size(), size, preferred, taken);
   const std::size_t count = disks.size() + taken.size();
   if (count > 0 && count < replicas && !std::exchange(told_of_few_disks_, true)) {
     options_.notice(
@@ -92,9 +93,16 @@ std::vector<DiskId> Master::place(std::uint32_t replicas, std::uint32_t size,
 ChunkRef Master::serve(const of_master::Allocate& allocate) {
   const ChunkRef& chunk = allocate.chunk;
   note_who_lives();
-  return {{chunk.id != 0 ? chunk.id : journal_->new_number()},
-          chunk.length,
-          place(allocate.replicas, chunk.length, allocate.liked, chunk.disks)};
+  // Neighbours stay together for up to a chunk, so that one map task can read them all locally.
+  const auto preferred = allocate.neighbours.empty()
+                             ? Care::Preference{{&allocate.own, 1}, chunk.length}
+                             : Care::Preference{allocate.neighbours, layout_.config.chunk_size};
+  ChunkRef more{{chunk.id != 0 ? chunk.id : journal_->new_number()},
+                chunk.length,
+                place(allocate.replicas, chunk.length, preferred, chunk.disks)};
+  if (const auto [known, is_new] = being_written_.emplace(more.id, more); !is_new)
+    known->second.disks.insert(known->second.disks.end(), more.disks.begin(), more.disks.end());
+  return more;
 }
 
 void Master::end_leases_below(const std::string& path) {
@@ -106,11 +114,15 @@ Nothing Master::serve(const of_master::Create& create) {
   op::Create operation{
       create.path, create.modified_ns,
       static_cast<std::uint8_t>(create.replicas != 0 ? create.replicas : layout_.config.replicas)};
-  for (const ChunkRef& chunk : create.chunks) operation.chunks.emplace_back(chunk.id, chunk.length);
+  for (const ChunkRef& chunk : create.chunks) {
+    if (!being_written_.contains(chunk.id))
+      throw StoreError(Fault::unreachable, "the store has been closed");
+    operation.chunks.emplace_back(chunk.id, chunk.length);
+  }
   care_->freed(journal_->apply(std::move(operation)));
   end_leases_below(create.path);
   for (const ChunkRef& chunk : create.chunks) {
-    care_->keep_promise(chunk.disks, chunk.length);
+    care_->keep_promise(being_written_.extract(chunk.id).mapped().disks, chunk.length);
     care_->written(chunk.id, chunk.disks, 0);
     for (const DiskId disk : chunk.disks) {
       if (chunk.id < disk_notes_[disk].erased_before)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/checksum.hpp"
 #include "base/errors.hpp"
 #include "base/file.hpp"
 #include "base/machine.hpp"
@@ -14,32 +13,6 @@
 
 namespace mr::detail::chunks {
 namespace {
-
-constexpr std::string_view frame_magic = "\xf5mrframe";
-// The magic, the checksum of all that follows it, the sequence number and the size.
-constexpr std::size_t frame_header_size = 32;
-
-struct Frame {
-  std::uint64_t sequence = 0;
-  std::string_view operations;
-};
-
-std::optional<Frame> frame_at(std::string_view bytes) {
-  if (bytes.size() < frame_header_size || !bytes.starts_with(frame_magic)) return std::nullopt;
-  const auto size = load<std::uint64_t>(bytes.data() + 24);
-  if (size > bytes.size() - frame_header_size ||
-      checksum(bytes.substr(16, 16 + size)) != load<std::uint64_t>(bytes.data() + 8)) {
-    return std::nullopt;
-  }
-  return Frame{load<std::uint64_t>(bytes.data() + 16), bytes.substr(frame_header_size, size)};
-}
-
-bool holds_a_frame(std::string_view bytes) {
-  for (std::size_t at = 0; (at = bytes.find(frame_magic, at)) != std::string_view::npos; ++at) {
-    if (frame_at(bytes.substr(at))) return true;
-  }
-  return false;
-}
 
 Catalog from_checkpoint(StoreCheckpoint stored) {
   Catalog catalog;
@@ -82,32 +55,6 @@ Metadata newest_checkpoint(const std::string& store) {
   }
   refuse("every checkpoint of the store " + quote(store) +
          " is damaged; restore one from a backup");
-}
-
-// A launch that was taken over may have added a frame at `end`, which was never acknowledged.
-void replay(const std::string& path, std::uint64_t end, Metadata& metadata) {
-  const std::string file = read_file(path);
-  std::string_view rest = std::string_view(file).substr(std::min(file.size(), log_header.size()));
-  // A log is never without its first frame.
-  if (!file.starts_with(log_header) || !frame_at(rest)) {
-    metadata.damage = quote(path) + " is damaged, or of a later release";
-    return;
-  }
-  while (const auto frame = frame_at(rest)) {
-    if (frame->sequence >= end) return;
-    rest.remove_prefix(frame_header_size + frame->operations.size());
-    if (frame->sequence <= metadata.sequence) continue;
-    if (frame->sequence != metadata.sequence + 1) {
-      metadata.damage = "the log before " + quote(path) + " is missing or cut short";
-      return;
-    }
-    for (const auto& operation : from_bytes<std::vector<Operation>>(frame->operations))
-      metadata.catalog.apply(operation);
-    metadata.sequence = frame->sequence;
-    metadata.logged_bytes += frame_header_size + frame->operations.size();
-  }
-  // A kill tears only the last frame.
-  if (holds_a_frame(rest)) metadata.damage = quote(path) + " is damaged";
 }
 
 }  // namespace
@@ -159,12 +106,6 @@ std::string to_checkpoint(const Catalog& catalog, std::uint64_t sequence) {
   return encode_store_checkpoint(std::move(stored));
 }
 
-std::string to_frame(std::uint64_t sequence, const std::vector<Operation>& operations) {
-  const std::string bytes = to_bytes(operations);
-  const std::string rest = to_bytes(std::pair(sequence, std::uint64_t{bytes.size()})) + bytes;
-  return std::string(frame_magic) + to_bytes(checksum(rest)) + rest;
-}
-
 void require_store(const std::string& store) {
   if (sequences_of(store, checkpoint_prefix).empty()) {
     refuse("there is no store in " + quote(store) + "; make one with mrapp fs init");
@@ -177,7 +118,8 @@ Metadata load_metadata(const std::string& store) {
   const auto logs = sequences_of(store, log_prefix);
   for (std::size_t index = 0; index < logs.size() && metadata.damage.empty(); ++index) {
     const std::uint64_t end = index + 1 < logs.size() ? logs[index + 1] : UINT64_MAX;
-    if (end > metadata.sequence + 1) replay(log_path(store, logs[index]), end, metadata);
+    const std::string path = log_path(store, logs[index]);
+    if (end > metadata.sequence + 1) replay(read_file(path), path, end, metadata);
   }
   return metadata;
 }
@@ -200,6 +142,13 @@ void refuse_damaged(const Metadata& metadata) {
          "--accept-rollback");
 }
 
+void write_private(const std::string& path, std::string_view bytes) {
+  File file = File::create(path, 0600);
+  file.write(bytes);
+  file.sync();
+  file.close();
+}
+
 void create_store(const std::string& store, Config config) {
   if (config.chunk_size < block_size || config.chunk_size > GiB ||
       config.chunk_size % block_size != 0) {
@@ -212,7 +161,7 @@ void create_store(const std::string& store, Config config) {
   Catalog catalog;
   catalog.config = std::move(config);
   catalog.config.id = random_number();
-  write_synced(join(store, "next"), to_checkpoint(catalog, 0));
+  write_private(join(store, "next"), to_checkpoint(catalog, 0));
   rename_path(join(store, "next"), checkpoint_path(store, 0));
   sync_directory(store);
 }

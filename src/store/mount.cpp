@@ -22,7 +22,8 @@ Failure current_failure() {
 
 Mount::Mount(World& world, const MountOptions& options)
     : board_(std::make_shared<Switchboard>(world.everyone(), world.rank(), world.size(),
-                                           options.timeout)) {
+                                           options.timeout)),
+      on_closed_(options.on_closed) {
   if (mounted_volume()) refuse("a process can use one store at a time");
   if (world.rank() == 0) master_ = std::make_unique<Master>(options, *board_, world.size());
   board_->set_handler([this](Rank from, Request request, Bulk bulk, Respond then) {
@@ -85,10 +86,12 @@ void Mount::take_down() {
 
 of_master::Farewell Mount::close(const of_master::Leave& leave) {
   const Reply reply = board_->exchange(0, MasterRequest(leave));
-  auto farewell = reply.fault ? of_master::Farewell{Failure(Status::failed, reply.answer), {0}, true}
-                              : reply.as<of_master::Farewell>();
+  auto farewell = reply.fault
+                      ? of_master::Farewell{Failure(Status::failed, reply.answer), {0}, true}
+                      : reply.as<of_master::Farewell>();
   if (disk_ && farewell.hurry) disk_->watchdog().hurry();
   take_down();
+  if (on_closed_) on_closed_(board_->intact() && farewell.lost.empty(), farewell.lost);
   if (reply.fault || !cleans_disk_) return farewell;
   try {
     disk_->run(&Disk::clean_up);

@@ -35,6 +35,7 @@ class Mount {
   std::shared_ptr<Client> client_;
   std::shared_ptr<WatchedDisk> disk_;
   bool cleans_disk_ = false;
+  decltype(MountOptions::on_closed) on_closed_;
 };
 
 }  // namespace mr::detail::chunks

@@ -44,9 +44,10 @@ struct Health {
   std::uint64_t files = 0;
   std::uint64_t chunks = 0;
   std::uint64_t short_of_replicas = 0;
+  std::uint64_t lost_chunks = 0;  // among those
   std::vector<std::string> lost;  // files
   Care::Tally tally;
-  MR_FIELDS(files, chunks, short_of_replicas, lost, tally)
+  MR_FIELDS(files, chunks, short_of_replicas, lost_chunks, lost, tally)
 };
 
 // A range of a file outside the store, and the file in the store that it is, or is part of.
@@ -57,7 +58,8 @@ struct Transfer {
   std::uint64_t size = 0;
   std::uint64_t file_size = 0;
   std::int64_t modified_ns = 0;
-  MR_FIELDS(local, stored, offset, size, file_size, modified_ns)
+  std::int64_t changed_ns = 0;  // of a source that is put in several pieces
+  MR_FIELDS(local, stored, offset, size, file_size, modified_ns, changed_ns)
 };
 
 namespace of_master {
@@ -103,8 +105,9 @@ struct Allocate {
   using Answer = ChunkRef;
   ChunkRef chunk;
   std::uint32_t replicas = 0;
-  std::vector<DiskId> liked;
-  MR_FIELDS(chunk, replicas, liked)
+  std::vector<DiskId> neighbours;  // where the file before it went
+  DiskId own = no_disk;
+  MR_FIELDS(chunk, replicas, neighbours, own)
 };
 
 struct Create {
@@ -173,10 +176,11 @@ struct Farewell {
   MR_FIELDS(failure, lost, hurry)
 };
 
+// Answered once every rank that lives has asked it, and the replicas have been restored.
 struct Leave {
   using Answer = Farewell;
   std::optional<std::pair<Status, std::string>> failure;
-  bool hurry = false;
+  bool hurry = false;  // restore nothing
   MR_FIELDS(failure, hurry)
 };
 
@@ -186,9 +190,10 @@ namespace of_disk {
 
 struct Visited {
   std::optional<Mark> mark;  // before this visit
+  std::string node;          // that noted it
   std::uint64_t free = 0;
   bool recovered = false;  // from a hang that this rank saw
-  MR_FIELDS(mark, free, recovered)
+  MR_FIELDS(mark, node, free, recovered)
 };
 
 struct Visit {
@@ -269,6 +274,13 @@ struct Get {
   MR_FIELDS(transfers)
 };
 
+// The answer has the stored paths of those whose bytes differ.
+struct Compare {
+  using Answer = std::vector<std::string>;
+  std::vector<Transfer> transfers;
+  MR_FIELDS(transfers)
+};
+
 }  // namespace errand
 
 using MasterRequest =
@@ -278,7 +290,8 @@ using MasterRequest =
                  of_master::Holdings, of_master::Settle, of_master::Barrier, of_master::Leave>;
 using DiskRequest = std::variant<of_disk::Visit, of_disk::Report, of_disk::Read, of_disk::Write,
                                  of_disk::Extend, of_disk::Remove>;
-using Errand = std::variant<errand::Copy, errand::Verify, errand::Put, errand::Get>;
+using Errand =
+    std::variant<errand::Copy, errand::Verify, errand::Put, errand::Get, errand::Compare>;
 using Request = std::variant<MasterRequest, DiskRequest, Append, Errand>;
 
 }  // namespace mr::detail::chunks

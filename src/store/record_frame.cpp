@@ -7,14 +7,14 @@
 namespace mr {
 namespace {
 
-constexpr std::string_view magic = "\xf5mr1";
+constexpr std::string_view record_magic = "\xf5mr1";
 
 }  // namespace
 
 std::string detail::chunks::frame_record(std::uint64_t writer, std::uint64_t number,
                                          std::string_view record) {
   std::string frame =
-      std::string(magic) +
+      std::string(record_magic) +
       to_bytes(std::tuple(static_cast<std::uint32_t>(record.size()), writer, number));
   frame += to_bytes(checksum_joined({frame, record}));
   return frame += record;
@@ -31,11 +31,11 @@ bool AppendedRecords::read(Cursor& in, std::string_view& record) {
       in.skip(std::min(bytes.find_first_not_of('\0'), bytes.size()));
       continue;
     }
-    if (bytes.size() < header_size || !bytes.starts_with(magic))
+    if (bytes.size() < header_size || !bytes.starts_with(record_magic))
       in.fail(in.offset(), "this is not an appended record");
     const auto [size, writer, number, sum] =
         from_bytes<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t, std::uint64_t>>(
-            bytes.substr(magic.size()));
+            bytes.substr(record_magic.size()));
     bytes = in.peek(header_size + size);
     record = bytes.substr(header_size, size);
     if (record.size() != size ||

@@ -11,9 +11,9 @@ Reply carry_out_on(const Disk& disk, const DiskRequest& request, const Bulk& bul
   Reply reply;
   const auto carry_out = [&]<class Kind>(const Kind& each) {
     if constexpr (std::is_same_v<Kind, of_disk::Visit>) {
-      const auto before = disk.mark();
+      const auto [before, node] = disk.mark();
       if (each.mark && each.mark != before) disk.set_mark(*each.mark);
-      reply.answer = to_bytes(of_disk::Visited{before, disk.free_bytes(), recovered});
+      reply.answer = to_bytes(of_disk::Visited{before, node, disk.free_bytes(), recovered});
     } else if constexpr (std::is_same_v<Kind, of_disk::Report>) {
       reply.answer = to_bytes(disk.inventory());
     } else if constexpr (std::is_same_v<Kind, of_disk::Read>) {

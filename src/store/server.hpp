@@ -39,6 +39,7 @@ class Server {
   Reply run(const errand::Verify& verify) const;
   Reply run(const errand::Put& put) const;
   Reply run(const errand::Get& get) const;
+  Reply run(const errand::Compare& compare) const;
   void require_going() const;
 
   std::shared_ptr<WatchedDisk> disk_;

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "store/file_reader.hpp"
 #include "store/server.hpp"
 
 namespace mr::detail::chunks {
@@ -9,7 +10,8 @@ namespace {
 
 void require_unchanged(const FileStatus& status, const Transfer& transfer,
                        const std::string& name) {
-  if (status.size != transfer.file_size || status.modified_ns != transfer.modified_ns) {
+  if (status.size != transfer.file_size || status.modified_ns != transfer.modified_ns ||
+      status.changed_ns != transfer.changed_ns) {
     throw StoreError(Fault::failed,
                      quote(name) + " changed while it was copied; run the command again");
   }
@@ -71,10 +73,11 @@ Reply Server::run(const errand::Verify& verify) const {
 
 // Small neighbours go to the same disks, so that one map task can read them all locally.
 Reply Server::run(const errand::Put& put) const {
-  std::vector<DiskId> liked;
+  std::vector<DiskId> neighbours;
   std::vector<std::future<Reply>> created;
-  for (const Transfer& transfer : put.transfers) {
+  for (Transfer transfer : put.transfers) {
     const File file = File::open(transfer.local);
+    if (transfer.size == transfer.file_size) transfer.changed_ns = file.status().changed_ns;
     of_master::Create create{transfer.stored, transfer.modified_ns, put.replicas};
     const auto fill = [&](std::uint32_t offset, std::span<char> to) {
       require_going();
@@ -83,8 +86,8 @@ Reply Server::run(const errand::Put& put) const {
     };
     if (transfer.size > 0) {
       create.chunks.push_back(client().write_chunk(static_cast<std::uint32_t>(transfer.size), fill,
-                                                   put.replicas, liked));
-      liked = create.chunks[0].disks;
+                                                   put.replicas, neighbours));
+      neighbours = create.chunks[0].disks;
     } else if (char byte = 0; file.read_at(0, &byte, 1) != 0) {
       throw StoreError(Fault::failed, quote(transfer.local) +
                                           " does not tell its size; copy it to an ordinary file");
@@ -113,6 +116,28 @@ Reply Server::run(const errand::Get& get) const {
     file.close();
   }
   return {};
+}
+
+Reply Server::run(const errand::Compare& compare) const {
+  std::vector<std::string> differing;
+  std::string theirs;
+  std::string ours;
+  for (const Transfer& transfer : compare.transfers) {
+    const FileStatus expected{.size = transfer.file_size, .modified_ns = transfer.modified_ns};
+    FileReader stored(client().shared_from_this(), client().locate(transfer.stored, 0, &expected));
+    const File file = File::open(transfer.local);
+    bool same = true;
+    for (std::uint64_t done = 0; same && done < transfer.size; done += ours.size()) {
+      require_going();
+      ours.resize(std::min<std::uint64_t>(piece_size, transfer.size - done));
+      theirs.resize(ours.size());
+      stored.read_at(transfer.offset + done, ours.data(), ours.size());
+      same = file.read_at(transfer.offset + done, theirs.data(), theirs.size()) == theirs.size() &&
+             theirs == ours;
+    }
+    if (!same) differing.push_back(transfer.stored);
+  }
+  return {{}, to_bytes(differing)};
 }
 
 }  // namespace mr::detail::chunks

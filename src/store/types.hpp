@@ -21,6 +21,9 @@ DiskId disk_count(const auto& by_disk) { return static_cast<DiskId>(by_disk.size
 using ChunkId = std::uint64_t;
 using Version = std::uint64_t;  // 0 for a chunk that was written once
 inline constexpr unsigned epoch_shift = 28;
+// An epoch counts sixteenths of a second since 2020, unless the clock has been set back.
+inline constexpr std::int64_t first_epoch_ns = 1'577'836'800'000'000'000;
+inline constexpr std::int64_t epoch_ns = 62'500'000;
 
 inline constexpr std::uint32_t block_size = 64 * KiB;  // each has a checksum
 inline constexpr std::uint32_t piece_size = 1 * MiB;   // of a message
@@ -62,7 +65,8 @@ struct Entry {
   std::uint8_t replicas = 0;
   std::uint64_t size = 0;
   std::int64_t modified_ns = 0;
-  MR_FIELDS(path, directory, appended, whole, replicas, size, modified_ns)
+  std::int64_t stored_ns = 0;  // when the launch began that wrote its first chunk
+  MR_FIELDS(path, directory, appended, whole, replicas, size, modified_ns, stored_ns)
 };
 
 enum class Fault : std::uint8_t {
@@ -90,6 +94,15 @@ class StoreError : public Error {
 inline bool is_below(std::string_view path, std::string_view directory) {
   return path.size() > directory.size() && path.starts_with(directory) &&
          path[directory.size()] == '/';
+}
+
+// The files of an unfinished put are in the catalog but outside the root, where no user's path
+// leads. Those of all targets at or below `path` are below this.
+inline std::string staging_below(const std::string& path) { return "put" + path; }
+inline std::string staging_of(const std::string& target) { return staging_below(target) + "/.."; }
+inline bool is_staged(std::string_view path) { return path.starts_with("put/"); }
+inline std::string target_of_staged(const std::string& path) {
+  return path.substr(3, path.find("/../") - 3);
 }
 
 std::int64_t now_ns();

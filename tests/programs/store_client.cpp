@@ -65,7 +65,7 @@ int main(int argc, char** argv) {
   };
   try {
     // After a death MPI_Finalize may never return.
-    if (mr::with_store(argv[1], MPI_COMM_WORLD, body, 4).empty()) MPI_Finalize();
+    if (mr::with_store(argv[1], MPI_COMM_WORLD, body, 2).empty()) MPI_Finalize();
     return 0;
   } catch (const mr::Error& error) {
     fmt::print(stderr, "{}\n", error.what());

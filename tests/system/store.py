@@ -2,11 +2,14 @@
 
 import random
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import launch
 
 CHUNK = 64 << 10
+BEING_WRITTEN = "/disk-*/launch-*/*-"  # chunks, and a job's output on its way in
+NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}  # after a failure mpirun would wait two seconds
 RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
 
 
@@ -38,15 +41,17 @@ class Store:
     def __init__(self, directory, nodes="aabcd", chunk=CHUNK):
         self.directory = directory
         self.path = directory / "store"
+        self.node_names = nodes
         self.nodes = on_nodes(*nodes)
         self.login("init", "--chunks", directory / "disk-%n", "--chunk-size", chunk)
 
     def login(self, *arguments, **options):
         return launch.mrapp("fs", *arguments, "--store", self.path, **options)
 
-    def run(self, program, *arguments, nodes=None, **options):
-        return launch.run(program, *arguments, "--store", self.path,
-                          **(on_nodes(*nodes) if nodes else self.nodes), **options)
+    def run(self, program, *arguments, nodes=None, slow=None, env=None, **options):
+        nodes = nodes or self.node_names
+        return launch.run(program, *arguments, "--store", self.path, env=NO_GRACE | (env or {}),
+                          **(slow.on(nodes) if slow else on_nodes(*nodes)), **options)
 
     def fs(self, *arguments, **options):
         return self.run("mrapp", "fs", *arguments, **options)
@@ -64,10 +69,19 @@ class Store:
         return launch.outputs(got) if got.is_dir() else got.read_bytes()
 
     def names(self):
-        return [line.split(maxsplit=3)[3] for line in self.login("ls", "-r").stdout.splitlines()]
+        return list(self.listed())
 
     def replicas(self, node="*"):
         return sorted(path for path in self.directory.glob(f"disk-{node}/*/*.*"))
+
+    def copies(self):
+        """The numbers of replicas that chunks have on the disks."""
+        return set(Counter(path.name for path in self.replicas()).values())
+
+    def listed(self, *paths):
+        """Each file's replicas, as `fs ls` tells them."""
+        lines = [line.split(maxsplit=3) for line in self.login("ls", "-r", *paths).stdout.splitlines()]
+        return {name: int(count) for _, count, _, name in lines}
 
     def erase(self, nodes):
         for node in nodes:
@@ -83,3 +97,26 @@ def write_orders(orders):
 
 def answers(rank):
     return Path(f"answers-{rank}").read_text().split("\n")[:-1]
+
+
+class SlowDisk:
+    """Delays one system call of a launch; tests/programs/slow_disk.cpp says how."""
+
+    def __init__(self, call, path, by="hang", node="", after=0):
+        self.log = Path("slow.log").absolute()
+        self.log.write_text("")
+        self.settings = [f"LD_PRELOAD={launch.BUILD / 'bin/slow-disk.so'}", f"SLOW_LOG={self.log}",
+                         f"SLOW_CALL={call}", f"SLOW_PATH={path}", f"SLOW_BY={by}", f"SLOW_NODE={node}",
+                         f"SLOW_AFTER={after}", "ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0"]
+
+    def on(self, nodes):
+        """Launch options."""
+        options = on_nodes(*nodes)
+        return options | {"wrapper": [*options["wrapper"], "env", *self.settings]}
+
+    def pids(self):
+        """One for each call that was delayed."""
+        return [int(line) for line in self.log.read_text().split()]
+
+    def release(self):
+        self.log.unlink()

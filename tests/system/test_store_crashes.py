@@ -13,12 +13,13 @@ from pathlib import Path
 import pytest
 
 import launch
-from store import CHUNK, Store, answers, on_nodes, tally, write_orders
+from nfs import CachingNodes, why_not
+from store import CHUNK, NO_GRACE, Store, answers, on_nodes, tally, write_orders
 
 
 def client(store, orders, nodes="abc", **options):
     write_orders(orders)
-    return launch.run("store-client", store.path, ".", **on_nodes(*nodes), **options)
+    return launch.run("store-client", store.path, ".", **on_nodes(*nodes), **{"env": NO_GRACE} | options)
 
 
 def applied(files, order):
@@ -67,8 +68,7 @@ def test_no_acknowledged_operation_is_lost_with_the_master(tmp_path):
                   for rank in range(3)]
         place = generator.choice([str(store.path), ""])
         fault = {"TROUBLE_FAULT": f"{generator.randrange(1, 100 if place else 600)} kill",
-                 "TROUBLE_FAULT_RANK": "0", "TROUBLE_FAULT_PATH": place,
-                 "OMPI_MCA_odls_base_sigkill_timeout": "0"}
+                 "TROUBLE_FAULT_RANK": "0", "TROUBLE_FAULT_PATH": place} | NO_GRACE
         done = client(store, orders, env={} if last else fault, status=0 if last else None)
         assert "store" not in done.stderr.replace("store-client", ""), done.stderr
         kills += done.returncode != 0
@@ -167,3 +167,24 @@ def test_an_append_after_a_rollback_spares_the_forgotten_records(tmp_path):
     assert store.fs("cat", "/log", nodes="abc").stdout == "first\nother\n"
     store.path = Path("store")
     assert store.fs("cat", "/log", nodes="abc").stdout == "first\nsecond\n"
+
+
+@pytest.mark.skipif(why_not() != "", reason=why_not())
+def test_nodes_that_cache_names_and_sizes_share_one_directory_of_chunks(tmp_path, monkeypatch):
+    """Each launch has its master on another node, which has looked at the store before."""
+    with CachingNodes(tmp_path, attribute_seconds=30) as nodes:
+        monkeypatch.setattr("launch.node_wrapper", nodes.wrapper)
+        launch.mrapp("fs", "init", "--store", "store", "--chunks", tmp_path / "chunks")
+        files = {}
+        for turn in range(3):
+            changes = [[f"append store:/a.log r{turn}{rank} 3", f"write store:/{rank} w{turn} 9"]
+                       for rank in range(3)]
+            write_orders([[*(order for other in range(3) for order in
+                             [*changes[rank] * (other == rank), "barrier", "dump store:/", "barrier"])]
+                          for rank in range(3)])
+            launch.run("store-client", "store", ".", **on_nodes(*"abc"))
+            for order in sum(changes, []):
+                files = applied(files, order)
+            assert [answers(rank)[-2] for rank in range(3)] == [dump_of(files)] * 3
+            listed = launch.mrapp("fs", "ls", "--store", "store").stdout
+            assert listed.split()[1::4] == ["1"] * 4

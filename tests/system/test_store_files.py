@@ -3,14 +3,15 @@
 import os
 import re
 import shutil
+import signal
 import stat
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from launch import SOURCE, Running, mrapp
-from store import CHUNK, Store, flip_a_bit, tally, text_of
+from launch import SOURCE, Running, mrapp, run, wait_until
+from store import CHUNK, SlowDisk, Store, flip_a_bit, tally, text_of
 
 TEXT = text_of(10 * CHUNK + 5)
 
@@ -25,10 +26,6 @@ def tree_of(root):
             for path in Path(root).rglob("*") if path.is_file()}
 
 
-def counts(store):
-    return set(Counter(path.name for path in store.replicas()).values())
-
-
 def test_a_tree_comes_back_as_it_went(store):
     sizes = {"empty": 0, "a/one": 1, "a/.hidden": CHUNK, "a.b/odd\n[a,b] *é\udcff": CHUNK + 1,
              "-x": len(TEXT)}
@@ -36,14 +33,15 @@ def test_a_tree_comes_back_as_it_went(store):
         Path("tree", name).parent.mkdir(parents=True, exist_ok=True)
         Path("tree", name).write_bytes(TEXT[:size])
     assert "5 files" in store.fs("put", "tree/", "store:/data").stderr
-    assert counts(store) == {3} and len(store.names()) == 5
+    assert store.copies() == {3} and len(store.names()) == 5
     assert "was there already" in store.fs("put", "tree", "/data").stderr
     store.fs("get", "/data", "back")
     assert tree_of("back") == tree_of("tree") and not list(Path().glob(".*"))
     assert store.fs("cat", "/data/-x", "/data/a/o*").stdout.encode() == TEXT + TEXT[:1]
     assert store.login("ls", "/data/a").stdout.split()[::4] == [str(CHUNK), "1"]
     assert re.search(r"5 files and 15 chunks(.*\n)+d +\d+ ", store.login("df").stdout)
-    private = [store.path, Path("back/empty"), *store.replicas(), store.replicas()[0].parent]
+    private = [store.path, *store.path.iterdir(), Path("back"), *Path("back").rglob("*"), *store.replicas(),
+               store.replicas()[0].parent]
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in private} == {0}
 
 
@@ -84,12 +82,12 @@ def test_a_bad_command_is_refused_once(store, arguments, message):
 
 def test_replicas_are_set_for_each_file_and_on_few_nodes_it_says_so(store):
     store.put(TEXT, "/one", "--replicas", 1)
-    assert counts(store) == {1}
+    assert store.copies() == {1}
     store.login("rm", "/one")
     assert "keeping 2 replicas in place of 3" in store.put(TEXT, "/a", nodes="aab").stderr
     assert tally(store.fs("check", nodes="ab"))["short_of_replicas"] == 11
     checked = tally(store.fs("check", nodes="abcde"))
-    assert checked["copied"] == 11 and checked["moved"] > 0 and counts(store) == {3}
+    assert checked["copied"] == 11 and checked["moved"] > 0 and store.copies() == {3}
     assert all(5 <= len(store.replicas(node)) <= 8 for node in "abcde") and store.get("/a") == TEXT
 
 
@@ -103,7 +101,7 @@ def test_nodes_that_share_a_directory_count_as_one(tmp_path):
 def test_a_node_with_no_disk_is_passed_over(store):
     Path("disk-b").write_text("not a directory")
     assert "b takes no chunks" in store.put(TEXT, "/a").stderr
-    assert counts(store) == {3} and store.get("/a") == TEXT
+    assert store.copies() == {3} and store.get("/a") == TEXT
 
 
 def test_full_disks_are_still_read_and_freed(store):
@@ -142,16 +140,165 @@ def test_with_every_replica_gone_the_error_names_the_file(store, harm):
 @pytest.mark.parametrize("verb", ["put", "get"])
 def test_a_killed_copy_resumes(store, verb):
     Path("source").write_bytes(TEXT)
-    arguments = ["fs", "put", "source", "/a"]
+    arguments = ["put", "source", "/a"]
     if verb == "get":
-        store.run("mrapp", *arguments, nodes="a")
-        arguments = ["fs", "get", "/a", "back"]
-    fault = {"TROUBLE_FAULT": "60 kill", "TROUBLE_FAULT_PATH": "/mrapp-store-" if verb == "put" else ".get/"}
-    assert store.run("trouble", *arguments, nodes="a", env=fault, status=None).returncode != 0
+        alone(store, *arguments)
+        arguments = ["get", "/a", "back"]
+    kill_midway(store, *arguments)
     assert not Path("back").exists() and ("store:/a" in store.names()) == (verb == "get")
-    assert "was there already" in store.run("mrapp", *arguments).stderr
+    assert "was there already" in store.fs(*arguments).stderr
     assert store.get("/a") == TEXT and store.names() == ["store:/a"]
     assert verb == "put" or Path("back").read_bytes() == TEXT
+
+
+def write_tree(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def swap_bytes(path, data):
+    """With the size and time kept."""
+    before = os.stat(path)
+    Path(path).write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def kill_midway(store, verb, *paths):
+    fault = {"TROUBLE_FAULT": "60 kill", "TROUBLE_FAULT_PATH": "/mrapp-store-" if verb == "put" else ".get/"}
+    assert alone(store, verb, *paths, program="trouble", env=fault, status=None).returncode == -signal.SIGKILL
+
+
+def alone(store, *arguments, program="mrapp", env=None, **options):
+    """On the node a, with no launcher."""
+    return run(program, "fs", *arguments, "--store", store.path, env={"SLURMD_NODENAME": "a"} | (env or {}),
+               **options)
+
+
+def test_put_and_get_spare_what_has_the_name_of_their_staging(store):
+    write_tree({"tree/.x.put/tree": "mine", "tree/.mrapp.get": "mine", "x": "x", ".y.get/mine": "mine"})
+    alone(store, "put", "tree", "/q")
+    alone(store, "put", "x", "/q/x")
+    assert store.names() == ["store:/q/.mrapp.get", "store:/q/.x.put/tree", "store:/q/x"]
+    alone(store, "get", "/q", "y")
+    Path("y/x").unlink()
+    alone(store, "get", "/q", "y")
+    assert tree_of("y").items() > tree_of("tree").items() and Path("y/x").exists()
+    assert Path(".y.get/mine").exists()
+
+
+@pytest.mark.parametrize("kind", ["directory", "link", "stored"])
+def test_get_spares_even_the_very_name_that_it_chose(store, kind):
+    Path("back").mkdir()
+    Path("source").write_bytes(TEXT)
+    alone(store, "put", "source", "/d/a")
+    kill_midway(store, "get", "/d", "back")
+    [staging] = Path("back").iterdir()
+    shutil.rmtree(staging)
+    write_tree({"mine/file": "mine"})
+    if kind == "stored":
+        alone(store, "put", "mine", f"/d/{staging.name}")
+    else:
+        staging.symlink_to("../mine") if kind == "link" else Path("mine").rename(staging)
+    alone(store, "get", "/d", "back")
+    assert sorted(os.listdir("back")) == [staging.name, "a"] and os.listdir(staging) == ["file"]
+    assert Path("back/a").read_bytes() == TEXT
+
+
+def test_a_name_of_255_bytes_is_a_target(store):
+    name = "L" * 255
+    write_tree({"source": "text"})
+    alone(store, "put", "source", name)
+    alone(store, "get", name, name)
+    assert Path(name).read_text() == "text"
+
+
+def test_empty_directories_are_left_out_aloud(store):
+    write_tree({"tree/a": "a"})
+    assert "empty directory" not in alone(store, "put", "tree", "/tree").stderr
+    Path("tree/b/c").mkdir(parents=True)
+    assert "'tree/b/c' is left out" in alone(store, "put", "tree", "/tree", "--quiet").stderr
+    assert "'tree/b/c' is left out" in alone(store, "put", "tree/b/c", "/c").stderr
+
+
+def test_a_file_that_two_links_lead_to_is_put_under_each_name(store):
+    write_tree({"tree/d/a": "a"})
+    Path("tree/b").symlink_to("d/a")
+    Path("tree/e").symlink_to("d")
+    alone(store, "put", "tree", "/t")
+    assert store.names() == ["store:/t/b", "store:/t/d/a", "store:/t/e/a"]
+
+
+def test_a_directory_replaces_a_file_only_if_asked_and_a_file_no_directory(store):
+    write_tree({"old/a": "1", "new/a/b": "2"})
+    alone(store, "put", "old", "/r")
+    alone(store, "get", "/r", "back")
+    assert "--overwrite" in alone(store, "put", "new", "/r", status=2).stderr
+    assert "is a file" in alone(store, "put", "new", "/r/a/c", "--overwrite", status=2).stderr
+    assert len(store.replicas()) == 1
+    alone(store, "put", "new", "/r", "--overwrite")
+    assert "is a directory" in alone(store, "put", "old", "/r", "--overwrite", status=2).stderr
+    assert store.names() == ["store:/r/a/b"] and len(store.replicas()) == 1
+    assert "--overwrite" in alone(store, "get", "/r", "back", status=2).stderr
+    alone(store, "get", "/r", "back", "--overwrite")
+    assert tree_of("back") == tree_of("new")
+
+
+def test_other_bytes_with_the_same_size_and_time_are_another_file(store):
+    other = TEXT[:-1] + b"!"
+    store.put(TEXT, "/m")
+    shutil.copy2("source", "back")
+    assert "was there already" in store.fs("get", "/m", "back").stderr
+    swap_bytes("source", other)
+    assert "--overwrite" in store.fs("put", "source", "/m", status=2).stderr
+    store.fs("put", "source", "/m", "--overwrite")
+    assert "--overwrite" in store.fs("get", "/m", "back", status=2).stderr
+    assert store.get("/m") == other
+
+
+@pytest.mark.parametrize("size", [len(TEXT), 100])
+def test_a_resumed_put_mixes_no_versions(store, size):
+    names = [f"tree/{number:02}" for number in range(1 if size > CHUNK else 20)]
+    write_tree({name: "a" * size for name in names})
+    kill_midway(store, "put", "tree", "/t")
+    assert store.replicas()
+    for name in names:
+        swap_bytes(name, b"b" * size)
+    alone(store, "put", "tree", "/t")
+    assert alone(store, "cat", "/t").stdout == "b" * size * len(names)
+
+
+def test_an_unfinished_put_is_shown_and_can_be_removed(store):
+    write_tree({"small": "kept", "big": TEXT.decode()})
+    alone(store, "put", "small", "/d/small")
+    kill_midway(store, "put", "big", "/d/big")
+    assert store.names() == ["store:/d/small"]
+    assert re.search(r"in 1 file and 1 chunk.*\n.*\nshort.*\nunfinished put: .* for 'store:/d/big'",
+                     store.login("df").stdout)
+    store.login("rm", "--unfinished", "/d")
+    assert "no unfinished put" in store.login("rm", "--unfinished", "/", status=2).stderr
+    assert alone(store, "cat", "/").stdout == "kept" and len(store.replicas()) == 1
+
+
+def test_a_put_that_fills_the_disks_frees_them(store):
+    store.put(b"kept", "/kept")
+    Path("big").write_bytes(TEXT * 4)
+    done = store.run("trouble", "fs", "put", "big", "/big", env={"TROUBLE_SCRATCH_BYTES": str(6 * CHUNK)},
+                     status=1)
+    assert "no node can take a chunk" in done.stderr
+    assert store.names() == ["store:/kept"] and len(store.replicas()) == 3
+    assert "unfinished" not in store.login("df").stdout
+
+
+def test_a_put_whose_source_is_swapped_fails_and_frees_its_space(store):
+    Path("source").write_bytes(TEXT)
+    slow = SlowDisk("read", "/source", after=4)
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(store.fs, "put", "source", "/a", nodes="a", slow=slow, status=1)
+        wait_until(lambda: slow.pids() or done.done())
+        swap_bytes("source", TEXT[::-1])
+        slow.release()
+    assert "changed while it was copied" in done.result().stderr and store.replicas() == []
 
 
 def test_one_launch_owns_the_store(store, tmp_path):
@@ -161,6 +308,8 @@ def test_one_launch_owns_the_store(store, tmp_path):
         running.wait_for("map")
         assert "is in use by another launch (process" in store.login("rm", "/a", status=2).stderr
         assert store.names() == ["store:/a"]
+        store.login("idle", status=1)
+    store.login("idle")
     store.login("rm", "/a")
 
 

@@ -57,7 +57,8 @@ def test_any_two_disks_may_be_erased_between_launches(hosts):
         hosts.run("mrapp", "grep", "", "store:/in", "-o", "out", *STORE)
         assert joined("out").rstrip() == text.rstrip()
         shutil.rmtree("out")
-        assert check(hosts)["short_of_replicas"] == 0
+        assert list(Counter(path.name for path in replicas(hosts)).values()) == [3] * 16
+    assert check(hosts)["copied"] == 0
 
 
 @pytest.mark.parametrize("phase", ["map", "reduce"])

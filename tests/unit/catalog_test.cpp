@@ -44,7 +44,7 @@ class Journaled : public ::testing::Test {
     Journal journal(store, 10, false);
     journal.begin(0);
     for (const char* path : paths) {
-      journal.apply(op::Create{path});
+      journal.apply(op::Create{path, 0, 3});
       journal.flush();
     }
   }
@@ -132,6 +132,33 @@ TEST_F(Journaled, DamageToAnyEarlierByteIsRefused) {
   EXPECT_EQ(model_of(peek_at_metadata(store).catalog), (Model{{"/a", 0}}));
 }
 
+TEST_F(Journaled, ASoundFrameOfWrongOperationsIsDamage) {
+  create_files({"/a"});
+  const std::string path = last_log();
+  const std::string log = read_file(path);
+  const op::Create piece{"/p", 0, 3, false, {{1, 5}}};
+  const op::Create records{"/r", 0, 3, true};
+  std::vector<std::string> frames{frame_of_bytes(2, "\1\77"), frame_of_bytes(2, "\1")};
+  for (const auto& operations :
+       std::vector<std::vector<Operation>>{{op::Create{"/../b", 0, 3}},
+                                           {op::Create{"/b", 0, 0}},
+                                           {op::Create{"/b", 0, 3, false, {{1, 64 * MiB}, {1, 5}}}},
+                                           {op::Create{"/b", 0, 3, false, {{1, 5}, {2, 5}}}},
+                                           {piece, op::Create{"/b", 0, 3, false, {{1, 5}}}},
+                                           {piece, op::Join{{"/p", "/p"}, "/b"}},
+                                           {op::Join{{}, "/b"}},
+                                           {piece, records, op::Grow{"/r", 0, {1, 2}, 5}},
+                                           {records, op::Grow{"/r", 0, {1, 2}, 64 * MiB + 1}},
+                                           {op::Begin{{1, 2}}},
+                                           {op::Remove{"/absent"}}}) {
+    frames.push_back(to_frame(2, operations));
+  }
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    write_synced(path, log + frames[index]);
+    EXPECT_NE(load_metadata(store).damage.find(path), std::string::npos) << index;
+  }
+}
+
 TEST_F(Journaled, AnOwnerThatWasTakenOverChangesNothing) {
   Journal frozen(store, 10, false);
   frozen.begin(0);
@@ -139,8 +166,8 @@ TEST_F(Journaled, AnOwnerThatWasTakenOverChangesNothing) {
   const std::string old_log = last_log();
   fence_launches(join(store, "owner"));
   create_files({"/new"});
-  File::append(old_log).write(to_frame(2, {op::Create{"/late"}}));
-  frozen.apply(op::Create{"/later"});
+  File::append(old_log).write(to_frame(2, {op::Create{"/late", 0, 3}}));
+  frozen.apply(op::Create{"/later", 0, 3});
   EXPECT_THROW(frozen.flush(), StoreError);
   EXPECT_EQ(model_of(peek_at_metadata(store).catalog), (Model{{"/new", 0}}));
 }

@@ -30,6 +30,7 @@ class Cluster : public ::testing::Test {
   }
 
   void settle() {
+    care->set_balancing(true);
     care->survey();
     for (int rounds = 0; rounds == 0 || !care->idle(); ++rounds) {
       ASSERT_LT(rounds, 10'000);

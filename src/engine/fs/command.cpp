@@ -1,9 +1,11 @@
 #include "engine/fs/command.hpp"
 
 #include "base/errors.hpp"
+#include "engine/allocation.hpp"
 #include "engine/fs/verbs.hpp"
 #include "engine/parsing.hpp"
 #include "engine/run_context.hpp"
+#include "engine/store_options.hpp"
 #include "store/mount.hpp"
 
 namespace mr::detail {
@@ -11,26 +13,17 @@ namespace {
 
 void run_with_nodes(const FsCommand& command, RunContext& context) {
   Console console("fs " + command.verb, command.quiet);
-  const auto notice = [&](const std::string& text) { print_lines("fs " + command.verb, text); };
-  chunks::Mount mount(context.world,
-                      {command.store, command.timeout, command.accept_rollback, notice});
+  auto options = store_options(context, "fs " + command.verb, command.store, command.timeout,
+                               allocated_seconds());
+  options.accept_rollback = command.accept_rollback;
+  chunks::Mount mount(context.world, options);
   const auto verb = command.verb == "put"   ? fs::put
                     : command.verb == "get" ? fs::get
                     : command.verb == "cat" ? fs::cat
                                             : fs::check;
-  const auto note_losses = [&] {
-    context.intact &= mount.board().intact();
-    context.lost_master = mount.board().is_lost(0);
-  };
-  try {
-    mount.run_and_close([&] {
-      if (context.world.rank() == 0) verb(command, mount.client(), console);
-    });
-  } catch (const Error&) {
-    note_losses();
-    throw;
-  }
-  note_losses();
+  mount.run_and_close([&] {
+    if (context.world.rank() == 0) verb(command, mount.client(), console);
+  });
 }
 
 }  // namespace
@@ -72,8 +65,12 @@ FsCommand read_fs_command(const std::string& program, std::vector<std::string> a
   CLI::App& move = add("mv", "Rename", "What, then where to");
   for (CLI::App* sub : {&put, &get, &move})
     sub->add_flag("--overwrite", command.overwrite, "Replace files that are there");
-  add("rm", "Remove", "Files").add_flag("-r,--recursive", command.recursive, "Directories too");
+  CLI::App& remove = add("rm", "Remove", "Files");
+  remove.add_flag("-r,--recursive", command.recursive, "Directories too");
+  remove.add_flag("--unfinished", command.unfinished,
+                  "Only what unfinished puts to these paths, or below them, have copied");
   add("df", "Show the space in use");
+  add("idle", "Succeed unless a launch is using the store");
   on_nodes(add("check", "Verify, repair and balance the replicas, on the nodes"))
       .add_flag("--accept-rollback", command.accept_rollback,
                 "Give up all that the metadata no longer holds");
@@ -93,11 +90,9 @@ FsCommand read_fs_command(const std::string& program, std::vector<std::string> a
 }
 
 Status run_fs(const FsCommand& command, RunContext& context) {
-  const std::map<std::string, void (*)(const FsCommand&)> on_metadata{{"init", fs::init},
-                                                                      {"ls", fs::list},
-                                                                      {"df", fs::show_space},
-                                                                      {"mv", fs::move},
-                                                                      {"rm", fs::remove}};
+  const std::map<std::string, void (*)(const FsCommand&)> on_metadata{
+      {"init", fs::init},         {"ls", fs::list}, {"df", fs::show_space},
+      {"idle", fs::require_idle}, {"mv", fs::move}, {"rm", fs::remove}};
   Status status = Status::failed;
   std::string message;
   try {

@@ -23,9 +23,10 @@ struct FsCommand {
   bool recursive = false;
   bool overwrite = false;
   bool accept_rollback = false;
+  bool unfinished = false;
   bool quiet = false;
   MR_FIELDS(verb, store, paths, chunk_directory, chunk_size, replicas, timeout, recursive,
-            overwrite, accept_rollback, quiet)
+            overwrite, accept_rollback, unfinished, quiet)
 };
 
 FsCommand read_fs_command(const std::string& program, std::vector<std::string> arguments);

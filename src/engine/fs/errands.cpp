@@ -18,6 +18,7 @@ using namespace chunks;
 
 constexpr unsigned errands_at_a_rank = 2;
 constexpr std::size_t most_files_in_a_batch = 256;
+constexpr std::size_t batches_for_a_disk = 2;
 
 class Dispatcher {
  public:
@@ -30,14 +31,17 @@ class Dispatcher {
   }
 
   // False once all is done.
-  bool step(const std::function<void(const Assigned&)>& on_done) {
+  bool step(const OnDone& on_done) {
     on_done_ = &on_done;
-    for (unsigned level = 1; level <= errands_at_a_rank; ++level) {
+    for (unsigned level = 1; level <= errands_at_a_rank && !failure_; ++level) {
       for (Rank rank = 0; rank < busy_.size(); ++rank) {
         if (busy_[rank] < level && !client_.line().is_lost(rank)) send_one(rank);
       }
     }
-    if (std::accumulate(busy_.begin(), busy_.end(), 0U) == 0) return false;
+    if (std::accumulate(busy_.begin(), busy_.end(), 0U) == 0) {
+      if (failure_) failure_->as<Nothing>();
+      return false;
+    }
     replies_->wait(0.1);
     replies_->run_posted();
     return true;
@@ -68,18 +72,19 @@ class Dispatcher {
   void ended(Rank rank, std::size_t index, const Reply& reply) {
     --busy_[rank];
     if (reply.fault == Fault::unreachable) return queue(index);
-    reply.as<Nothing>();
-    (*on_done_)(errands_[index]);
+    if (!reply.fault) return (*on_done_)(errands_[index], reply);
+    if (!failure_) failure_ = reply;
   }
 
   Client& client_;
   const std::vector<Assigned>& errands_;
-  const std::function<void(const Assigned&)>* on_done_ = nullptr;
+  const OnDone* on_done_ = nullptr;
+  std::optional<Reply> failure_;
   std::vector<unsigned> busy_;
   std::vector<bool> taken_;
   std::map<DiskId, std::deque<std::size_t>> waiting_;
   std::deque<std::size_t> anywhere_;
-  // It outlives a failure, after which nothing that is posted runs.
+  // It outlives a stop, after which nothing that is posted runs.
   std::shared_ptr<Mailbox> replies_ = std::make_shared<Mailbox>();
 };
 
@@ -91,13 +96,13 @@ void stop_if_asked() {
 }
 
 void run_errands(Client& client, Console& console, const std::vector<Assigned>& errands,
-                 const std::function<void(const Assigned&)>& on_done) {
+                 const OnDone& on_done) {
   std::uint64_t total = 0;
   for (const Assigned& each : errands) total += each.bytes;
   std::uint64_t done = 0;
-  const std::function<void(const Assigned&)> count = [&](const Assigned& each) {
+  const OnDone count = [&](const Assigned& each, const Reply& reply) {
     done += each.bytes;
-    if (on_done) on_done(each);
+    if (on_done) on_done(each, reply);
   };
   const double started = steady_seconds();
   for (Dispatcher dispatcher(client, errands); dispatcher.step(count);) {
@@ -117,17 +122,52 @@ std::vector<Transfer> Batches::cut(const Transfer& whole) const {
 }
 
 void Batches::add(Transfer transfer) {
-  if (batches_.empty() || batches_.back().second + transfer.size > chunk_size_ ||
-      batches_.back().first.size() == most_files_in_a_batch) {
-    batches_.emplace_back();
-  }
   bytes_ += transfer.size;
-  batches_.back().second += transfer.size;
-  batches_.back().first.push_back(std::move(transfer));
+  transfers_.push_back(std::move(transfer));
 }
 
-std::string stamp_of(const std::string& name, std::uint64_t size, std::int64_t modified_ns) {
-  return fmt::format("{:016x}-{:x}-{:x}", checksum(name), size, modified_ns);
+std::vector<Batches::Batch> Batches::take() {
+  const std::uint64_t most_bytes = std::min(chunk_size_, bytes_ / (batches_for_a_disk * disks_));
+  std::vector<Batch> batches;
+  for (Transfer& transfer : std::exchange(transfers_, {})) {
+    if (batches.empty() || batches.back().bytes + transfer.size > most_bytes ||
+        batches.back().transfers.size() == most_files_in_a_batch) {
+      batches.emplace_back();
+    }
+    batches.back().bytes += transfer.size;
+    batches.back().transfers.push_back(std::move(transfer));
+  }
+  return batches;
+}
+
+void Comparisons::add(const Transfer& whole, std::function<void()> if_different) {
+  if (whole.file_size == 0) return;
+  if_different_[whole.stored] = std::move(if_different);
+  for (Transfer& piece : batches_.cut(whole)) batches_.add(std::move(piece));
+}
+
+void Comparisons::run(Console& console) {
+  std::vector<Assigned> errands;
+  for (const auto& batch : batches_.take())
+    errands.push_back({errand::Compare{batch.transfers}, batch.bytes, disks_of(client_, batch)});
+  std::set<std::string> differing;
+  run_errands(client_, console, errands, [&](const Assigned& /*done*/, const Reply& reply) {
+    for (std::string& path : reply.as<errand::Compare::Answer>()) differing.insert(std::move(path));
+  });
+  for (const std::string& path : differing) if_different_.at(path)();
+}
+
+std::vector<DiskId> disks_of(Client& client, const Batches::Batch& batch) {
+  const Transfer& transfer = batch.transfers.at(0);
+  if (transfer.size == 0) return {};
+  const FileStatus expected{.size = transfer.file_size, .modified_ns = transfer.modified_ns};
+  const std::uint64_t index = transfer.offset / client.chunk_size();
+  const auto located = client.locate(transfer.stored, index, &expected);
+  return located->chunks.at(index - located->index).disks;
+}
+
+std::string stamp_of(const std::string& name, std::uint64_t size, std::int64_t time_ns) {
+  return fmt::format("{:016x}-{:x}-{:x}", checksum(name), size, time_ns);
 }
 
 std::string transfer_summary(std::size_t files, std::uint64_t bytes, std::uint64_t copied,

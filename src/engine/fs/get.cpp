@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/checksum.hpp"
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -35,6 +36,13 @@ void set_modified(const std::string& path, std::int64_t modified_ns) {
   if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) throw IoError("write", path, errno);
 }
 
+// What `get` writes is private, and so are the names.
+void make_private_directories(const std::string& path) {
+  if (exists(path)) return;
+  make_private_directories(parent_of(path));
+  make_directory(path, 0700);
+}
+
 // One path of the store on its way to `target`.
 class Download {
  public:
@@ -42,26 +50,36 @@ class Download {
       : source_(std::move(source)),
         target_(std::move(target)),
         merges_(is_directory(target_)),
-        staging_(merges_ ? join(target_, ".mrapp.get")
-                         : join(parent_of(target_), '.' + last_name(target_) + ".get")),
+        tag_(fmt::format("mrapp-{:016x}", checksum(to_bytes(std::tuple(client.layout().config.id,
+                                                                       source_, target_))))),
         entries_(client.line().ask_master(of_master::List{source_, true})) {}
 
-  void choose_files(bool overwrite) {
+  void choose_files(bool overwrite, Comparisons& comparisons) {
     std::vector<std::string> lost;
+    std::set<std::string> looked_at{target_, parent_of(target_)};
     for (const Entry& entry : entries_) {
       bytes_ += entry.size;
       const std::string path = target_ + entry.path.substr(source_.size());
+      const auto refuse_other = [](const std::string& other) {
+        refuse(quote(other) +
+               " exists, and is not what the store has; give --overwrite to replace a file");
+      };
+      for (auto above = parent_of(path); merges_ && looked_at.insert(above).second;
+           above = parent_of(above)) {
+        if (!exists(above) || is_directory(above)) continue;
+        if (!overwrite) refuse_other(above);
+        in_the_way_.push_back(above);
+      }
       const auto there = find_status(path);
       // Some file systems keep only whole seconds.
       if (there && there->kind == FileStatus::Kind::regular && there->size == entry.size &&
           !overwrite &&
           (there->modified_ns == entry.modified_ns ||
            there->modified_ns == entry.modified_ns / 1'000'000'000 * 1'000'000'000)) {
+        if (entry.whole) comparisons.add(whole(path, entry), [=] { refuse_other(path); });
         continue;
       }
-      if (there && (!overwrite || there->kind != FileStatus::Kind::regular)) {
-        refuse(quote(path) + " exists, and is not this file; give --overwrite to replace a file");
-      }
+      if (there && (!overwrite || there->kind != FileStatus::Kind::regular)) refuse_other(path);
       if (!entry.whole) lost.push_back(store_name(entry.path));
       wanted_.push_back(entry);
     }
@@ -69,6 +87,10 @@ class Download {
   }
 
   void plan(Batches& batches) {
+    for (unsigned number = 0; staging_.empty() || !may_stage_in(staging_); ++number) {
+      staging_ =
+          join(merges_ ? target_ : parent_of(target_), fmt::format(".{}-{}.get", tag_, number));
+    }
     if (wanted_.empty()) return;
     make_directories(parent_of(staging_));
     make_private_directory(staging_);
@@ -81,24 +103,24 @@ class Download {
       // Each offset is between brackets, so a line that was cut short matches none.
       std::istringstream list(read_file_if_there(staged + list_suffix));
       const std::set<std::string> done{std::istream_iterator<std::string>(list), {}};
-      for (Transfer& piece :
-           batches.cut({staged, entry.path, 0, 0, entry.size, entry.modified_ns})) {
+      for (Transfer& piece : batches.cut(whole(staged, entry))) {
         if (!done.contains(fmt::format("[{}]", piece.offset))) batches.add(std::move(piece));
       }
     }
   }
 
   void finish() {
-    if (wanted_.empty()) return;
+    if (wanted_.empty()) return remove_tree(staging_);
     std::stable_partition(wanted_.begin(), wanted_.end(),
                           [](auto& each) { return last_name(each.path) != success_name; });
-    const std::string root = merges_ ? target_ : join(staging_, "tree");
+    const std::string root = merges_ ? target_ : join(staging_, tag_ + "-tree");
     if (!merges_) remove_tree(root);
+    for (const std::string& path : in_the_way_) try_remove(path);
     std::set<std::string> directories{parent_of(root)};
     for (const Entry& entry : wanted_) {
       const std::string path = root + entry.path.substr(source_.size());
       for (auto above = parent_of(path); directories.insert(above).second; above = parent_of(above))
-        make_directories(above);
+        make_private_directories(above);
       set_modified(staged_path(entry), entry.modified_ns);
       rename_path(staged_path(entry), path);
     }
@@ -115,26 +137,43 @@ class Download {
   std::uint64_t bytes() const { return bytes_; }
 
  private:
+  static Transfer whole(const std::string& local, const Entry& entry) {
+    return {local, entry.path, 0, 0, entry.size, entry.modified_ns};
+  }
+
+  // The time of storing tells a file from one that replaced it with the same size and time.
   std::string staged_path(const Entry& entry) const {
-    return join(staging_, stamp_of(entry.path, entry.size, entry.modified_ns));
+    return join(staging_,
+                fmt::format("{}-{}-{:x}", tag_, stamp_of(entry.path, entry.size, entry.modified_ns),
+                            entry.stored_ns));
+  }
+
+  // It is removed at the end, so all that is in it must be this very get's.
+  bool may_stage_in(const std::string& directory) const {
+    const std::string namesake = join(source_, last_name(directory));
+    if (merges_ && std::ranges::any_of(entries_, [&](const Entry& entry) {
+          return entry.path == namesake || is_below(entry.path, namesake);
+        })) {
+      return false;
+    }
+    if (std::filesystem::is_symlink(directory)) return false;
+    return !exists(directory) ||
+           (is_directory(directory) &&
+            std::ranges::all_of(list_directory(directory), [&](const std::string& name) {
+              return name.starts_with(tag_) || name.starts_with(".nfs");
+            }));
   }
 
   std::string source_;
   std::string target_;
   bool merges_;
+  std::string tag_;  // starts the name of all that it stages
   std::string staging_;
   std::vector<Entry> entries_;
   std::vector<Entry> wanted_;
+  std::vector<std::string> in_the_way_;  // files where the source has directories
   std::uint64_t bytes_ = 0;
 };
-
-std::vector<DiskId> disks_of(Client& client, const Transfer& transfer) {
-  const FileStatus expected{.size = transfer.file_size, .modified_ns = transfer.modified_ns};
-  const std::uint64_t index = transfer.offset / client.chunk_size();
-  const auto located = client.locate(transfer.stored, index, &expected);
-  return transfer.size == 0 ? std::vector<DiskId>{}
-                            : located->chunks.at(index - located->index).disks;
-}
 
 }  // namespace
 
@@ -144,6 +183,7 @@ void get(const FsCommand& command, Client& client, Console& console) {
     refuse("get copies out of the store, and " + quote(command.paths.back()) + " is in it");
   const std::string target =
       (std::filesystem::absolute(command.paths.back()) / "").lexically_normal().parent_path();
+  Comparisons comparisons(client);
   std::deque<Download> downloads;
   std::set<std::string> targets;
   for (std::size_t index = 0; index + 1 < command.paths.size(); ++index) {
@@ -155,14 +195,15 @@ void get(const FsCommand& command, Client& client, Console& console) {
     const std::string path = inside ? join(target, last_name(source)) : target;
     if (!targets.insert(path).second) refuse("two sources would become " + quote(path));
     if (entry->directory && exists(path) && !is_directory(path)) refuse(quote(path) + " is a file");
-    downloads.emplace_back(client, source, path).choose_files(command.overwrite);
+    downloads.emplace_back(client, source, path).choose_files(command.overwrite, comparisons);
   }
-  Batches batches(client.chunk_size());
+  comparisons.run(console);
+  Batches batches(client);
   for (Download& download : downloads) download.plan(batches);
   std::vector<Assigned> errands;
-  for (const auto& [transfers, bytes] : batches.all())
-    errands.push_back({errand::Get{transfers}, bytes, disks_of(client, transfers[0])});
-  run_errands(client, console, errands, [](const Assigned& done) {
+  for (const auto& batch : batches.take())
+    errands.push_back({errand::Get{batch.transfers}, batch.bytes, disks_of(client, batch)});
+  run_errands(client, console, errands, [](const Assigned& done, const Reply& /*reply*/) {
     for (const Transfer& transfer : std::get<errand::Get>(done.errand).transfers) {
       File::append(transfer.local + list_suffix).write(fmt::format("\n[{}]", transfer.offset));
     }

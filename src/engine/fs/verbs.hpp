@@ -11,6 +11,7 @@ namespace mr::detail::fs {
 void init(const FsCommand& command);
 void list(const FsCommand& command);
 void show_space(const FsCommand& command);
+void require_idle(const FsCommand& command);
 void move(const FsCommand& command);
 void remove(const FsCommand& command);
 
