@@ -34,3 +34,6 @@ mr_fuzzer(sort_keys LIBRARIES PkgConfig::re2
 mr_fuzzer(patterns LIBRARIES PkgConfig::re2
           SOURCES apps/mrapp/line_matcher.cpp apps/mrapp/posix_pattern.cpp src/base/literal.cpp
                   src/base/scan.cpp)
+mr_fuzzer(store_log LIBRARIES mr_base
+          SOURCES src/store/catalog.cpp src/store/chunk_file.cpp src/store/disk_watchdog.cpp
+                  src/store/log.cpp src/store/record_frame.cpp)
