@@ -71,6 +71,12 @@ foreach(name restart pipeline store_files store_jobs store_crashes)
                        ENVIRONMENT "${this_build};MR_NFS=1")
 endforeach()
 
+# Never built: it gives clang-tidy the flags of the fuzzers, which only an MR_FUZZ build has.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzzers_for_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+set_target_properties(fuzzers_for_lint PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(fuzzers_for_lint PRIVATE test_support)
+
 # A peer for the benchmarks. Debian builds it against its own MPI.
 find_library(MRMPI MapReduceMPI)
 if(MRMPI)
