@@ -90,17 +90,69 @@ def test_the_partitioner_with_no_keys_hashes_utf16():
         assert key.encode() in outputs("out")[f"part-{code % 2**31 % 7:05}"]
 
 
-def test_aggregate():
+@pytest.mark.parametrize("name", ["aggregate", "Aggregate"])
+def test_aggregate(name):
     values = {"LongValueSum:a": "1 -3", "LongValueMax:b": "9 10", "LongValueMin:c": "9 10",
               "DoubleValueSum:d": "1e7 0.5", "DoubleValueSum:e": "1 1", "StringValueMax:f": "9 10",
               "UniqValueCount:g": "x y x", "ValueHistogram:h": "x y x x"}
     data = "".join(f"{key}\t{value}\n" for key, text in values.items() for value in text.split())
-    assert sorted(result(data.encode(), "-mapper", "cat", "-reducer", "aggregate").decode().splitlines()) == [
+    assert sorted(result(data.encode(), "-mapper", "cat", "-reducer", name).decode().splitlines()) == [
         "a\t-2", "b\t10", "c\t9", "d\t1.00000005E7", "e\t2.0", "f\t9", "g\t2", "h\t2\t1\t3\t3\t2.0\t1.0"]
 
 
 def test_commands_are_split_with_no_shell():
     assert result(b"", "-mapper", "printf '[%s]' a\"b c\"d $HOME ; \\") == b"[a][b c][d][$HOME][;][\\]\t\n"
+
+
+def test_an_empty_word_is_dropped_from_a_command():
+    assert result(b"", "-mapper", "printf [%s] a \"\" '' b") == b"[a][b]\t\n"
+    assert "-mapper is empty" in stream(b"", "-mapper", "''", status=2).stderr
+
+
+@pytest.mark.parametrize("options, answer", [
+    (["stream.map.input.ignoreKey=true"], b"ab\t\nc\t\n\t\nd\t\n"),
+    (["stream.map.input.ignoreKey=false"], b"0\tab\n3\tc\n6\t\n7\td\n"),
+    (["stream.map.input.ignoreKey=false", "-D", "stream.map.input.field.separator=::", "--split-size", 4],
+     b"0::ab\t\n3::c\t\n6::\t\n7::d\t\n")])
+def test_a_mapper_may_ask_for_each_lines_offset(options, answer):
+    stream(b"ab\nc\r\n\nd", "-mapper", "cat", "-reducer", "NONE", "-D", *options)
+    assert joined("out") == answer
+
+
+def test_long_properties_are_cut_for_the_environment():
+    show = script("echo $long $wide $KEPT $mapred_task_is_map")
+    assert result(b"", *show, "-D", "stream.jobconf.truncate.limit=3", "-D", "long=abcdef",
+                  "-D", "wide=é😀é", "-cmdenv", "KEPT=abcdef").decode() == "abc é😀 abcdef tru\t\n"
+
+
+def test_each_task_has_an_empty_tmpdir_that_goes_with_it(tmp_path):
+    show = script('ls -A "$TMPDIR"; touch "$TMPDIR/left" && echo "$TMPDIR"')
+    places = result(b"a\nb\n", *show, "--split-size", 2, "--scratch", "scratch").decode().split()
+    assert len(set(places)) == len(places) == 2
+    assert all(place.startswith(f"{tmp_path}/scratch/") and not Path(place).exists() for place in places)
+
+
+def test_any_line_on_standard_error_is_progress():
+    slow = script("for _ in $(seq 30); do echo working >&2; sleep 0.05; done; cat")
+    assert result(b"a\n", *slow, "-D", "mapreduce.task.timeout=1000") == b"a\t\n"
+
+
+@pytest.mark.parametrize("command, hint, mended", [
+    (["-mapper", "mine.sh"], "add -files 'mine.sh'", ["-files", "mine.sh"]),
+    (["-mapper", "sh mine.sh"], "add -files 'mine.sh'", ["-files", "mine.sh"]),
+    (["-mapper", "sh lib/mine.sh"], "add -files 'lib/mine.sh' and call it 'mine.sh'", None),
+    (["-mapper", "sh lib/mine.sh", "-files", "lib/mine.sh"], "so call it 'mine.sh'", None),
+    (["-mapper", "LC_ALL=C sort"], "-cmdenv", None),
+    (["-mapper", "grep b"], "-D stream.non.zero.exit.is.failure=false",
+     ["-D", "stream.non.zero.exit.is.failure=false"]),
+    (["-mapper", "sh -c 'cat | /bin/grep b'"], "grep exits with 1", None)])
+def test_a_common_mistake_gets_its_remedy(command, hint, mended):
+    Path("lib").mkdir()
+    for path in "mine.sh", "lib/mine.sh":
+        Path(path).write_text("cat")
+    assert hint in stream(b"a\n", *command, "--attempts", 1, status=1).stderr
+    if mended:
+        stream(b"a\n", *command, *mended)
 
 
 def test_a_task_sees_one_file_its_variables_and_its_files():
@@ -133,12 +185,14 @@ def test_pipes_never_deadlock_and_a_mapper_may_stop_reading():
     ("seq 5000 >&2; exit 3", [], "`script` exited with status 3 on 'in' from offset 0"),
     ("echo 5000 >&2; kill -SEGV $$", [], "killed by signal 11"),
     ("echo 5000 >&2; sleep 100", ["-D", "mapreduce.task.timeout=300"], "no progress for 0.3 s"),
+    ("(while echo 5000 >&2; do sleep 0.1; done) &", ["-D", "mapreduce.task.timeout=300"], "no progress"),
     ("echo 5000 >&2; sleep 100 &", [], "still holds its standard output"),
     ("#!/bin/sh\r\ncat\r\n", [], "CRLF"), ("#!/no/such\n", [], "interpreter")])
 def test_a_failure_says_why(text, options, cause):
-    log = stream(b"a\n", *script(text), *options, "--attempts", 2, status=1).stderr
-    assert cause in log and "failed 2 times" in log and len(log) < 8000
-    assert ("5000" in log) == ("5000" in text)
+    attempts = 1 if "holds" in cause else 2  # each of those waits ten seconds
+    log = stream(b"a\n", *script(text), *options, "--attempts", attempts, status=1).stderr
+    assert cause in log and (attempts == 1 or "failed 2 times" in log) and len(log) < 8000
+    assert ("5000" in log) == ("5000" in text) and "grep exits" not in log and "add -files" not in log
 
 
 def test_a_status_that_does_not_count_and_a_script_that_changed():
@@ -165,7 +219,7 @@ def test_no_process_is_left_behind(tmp_path, number):
     ["-archives", "a.jar"], ["-inputformat", "SequenceFileAsTextInputFormat"], ["-io", "typedbytes"],
     ["-partitioner", "com.example.Mine"], ["-reducer", "com.example.Reducer"],
     ["-D", "textinputformat.record.delimiter"], ["-D", "mapreduce.job.output.group.comparator.class=X"],
-    ["-D", "stream.map.input.ignoreKey=false"], ["-D", "mapreduce.map.env=A=1"]])
+    ["-D", "stream.joindelay.milli=1"], ["-D", "mapreduce.map.env=A=1"]])
 def test_what_is_not_supported_is_refused_by_name(arguments):
     log = stream(b"a\n", *arguments, status=2).stderr
     assert arguments[0] + " is" in log or arguments[1].split("=")[0] in log

@@ -1,10 +1,10 @@
 #include "stream/config.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <charconv>
 #include <filesystem>
-#include <set>
 #include <stdexcept>
 
 namespace mrapp {
@@ -81,6 +81,8 @@ class Properties {
     return split;
   }
 
+  const std::map<std::string, std::string>& unread() const { return unread_; }
+
   // The rest only tune a cluster, or are the scripts' own.
   void refuse_those_that_shape_the_result() const {
     const re2::RE2 shaping(
@@ -97,7 +99,8 @@ class Properties {
 };
 
 // At spaces, with no shell: quotes group, a quote ends its token, and there are no escapes.
-Command split_command(const std::string& text) {
+// Hadoop drops an empty token, even a quoted one.
+Command split_command(const std::string& flag, const std::string& text) {
   if (re2::RE2::FullMatch(text, R"(org\.apache\.hadoop\.mapred\.lib\.Identity(Mapper|Reducer))"))
     return {};
   if (re2::RE2::FullMatch(text, R"((org|com|net|edu)(\.\w+)*\.[A-Z]\w+)"))
@@ -107,11 +110,36 @@ Command split_command(const std::string& text) {
     const bool quoted = text[at] == '"' || text[at] == '\'';
     const std::size_t end = quoted ? text.find(text[at], at + 1) : text.find_first_of(" '\"", at);
     if (quoted && end == std::string::npos)
-      throw std::invalid_argument("a quote is not closed in: " + text);
+      throw std::invalid_argument("a quote is not closed in the command of " + flag);
     tokens.push_back(quoted ? text.substr(at + 1, end - at - 1) : text.substr(at, end - at));
     at = quoted ? end + 1 : end;
   }
+  if (std::erase(tokens, "") > 0 && tokens.empty())
+    throw std::invalid_argument("the command of " + flag + " is empty");
   return tokens;
+}
+
+bool is_aggregate(const std::string& command) {
+  return re2::RE2::FullMatch(command, "(?i)aggregate");
+}
+
+std::pair<std::string, std::string> split_assignment(const char* flag, const std::string& entry) {
+  const std::size_t equals = entry.find('=');
+  if (equals != std::string::npos) return {entry.substr(0, equals), entry.substr(equals + 1)};
+  // Unless it looks like a property's name, it may be a secret that has lost its own.
+  const bool is_name = re2::RE2::FullMatch(entry, R"([a-z]+(\.[a-zA-Z]+)+)");
+  throw std::invalid_argument(
+      fmt::format("{} takes NAME=VALUE, and {} has no =", flag, is_name ? entry : "one of them"));
+}
+
+// Java counts UTF-16 units. No character is cut in two.
+std::string first_characters(const std::string& text, std::int64_t count) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    count -= byte >= 0xf0 ? 2 : (byte & 0xc0U) == 0x80 ? 0 : 1;
+    if (count < 0) return text.substr(0, at);
+  }
+  return text;
 }
 
 std::map<std::string, std::string> read_files(const std::vector<std::string>& given) {
@@ -154,13 +182,13 @@ void read_options(Properties& given, mr::Options& options) {
 }  // namespace
 
 StreamConfig::StreamConfig(const StreamFlags& flags, mr::Options& options)
-    : mapper(split_command(flags.mapper)),
-      aggregates(flags.reducer == "aggregate"),
+    : mapper(split_command("-mapper", flags.mapper)),
+      aggregates(is_aggregate(flags.reducer)),
       lazy_output(flags.lazy_output),
       files(read_files(flags.files)),
       environment(flags.environment) {
-  if (!aggregates) reducer = split_command(flags.reducer);
-  if (flags.combiner != "aggregate") combiner = split_command(flags.combiner);
+  if (!aggregates) reducer = split_command("-reducer", flags.reducer);
+  if (!is_aggregate(flags.combiner)) combiner = split_command("-combiner", flags.combiner);
   // A shipped script may be named by the path that it was shipped from.
   for (Command* command : {&mapper, &reducer, &combiner}) {
     for (const auto& [name, path] : files) {
@@ -171,15 +199,9 @@ StreamConfig::StreamConfig(const StreamFlags& flags, mr::Options& options)
       }
     }
   }
-  for (const auto* list : {&flags.properties, &flags.environment}) {
-    for (const std::string& entry : *list) {
-      const std::size_t equals = entry.find('=');
-      if (equals == std::string::npos) throw std::invalid_argument(entry + " must be name=value");
-      const std::string name = entry.substr(0, equals);
-      if (list != &flags.properties) continue;
-      properties[current_names().contains(name) ? current_names().at(name) : name] =
-          entry.substr(equals + 1);
-    }
+  for (const std::string& entry : flags.properties) {
+    const auto [name, value] = split_assignment("-D", entry);
+    properties[current_names().contains(name) ? current_names().at(name) : name] = value;
   }
 
   Properties given(properties);
@@ -197,7 +219,9 @@ StreamConfig::StreamConfig(const StreamFlags& flags, mr::Options& options)
   output_separator = given.text("mapreduce.output.textoutputformat.separator", "\t");
   exit_status_counts = given.flag("stream.non.zero.exit.is.failure", true);
   timeout = given.number("mapreduce.task.timeout", 600'000U) / 1000.0;
-  given.text("stream.map.input.field.separator");  // a mapper is given no key
+  map_input_separator = given.text("stream.map.input.field.separator", "\t");
+  if (given.flag("stream.map.input.ignoreKey", true)) map_input_separator.reset();
+  truncate_limit = given.number("stream.jobconf.truncate.limit", truncate_limit);
   given.java_class("mapreduce.job.inputformat.class", {"TextInputFormat"});
   given.java_class("mapreduce.job.outputformat.class", {"TextOutputFormat"});
   for (const char* name :
@@ -219,6 +243,45 @@ StreamConfig::StreamConfig(const StreamFlags& flags, mr::Options& options)
     if (comparator->empty()) comparator.reset();
   }
   given.refuse_those_that_shape_the_result();
+
+  for (const auto& [name, value] : given.unread()) {
+    secrets.push_back({value, name});
+    if (truncate_limit >= 0) secrets.push_back({first_characters(value, truncate_limit), name});
+  }
+  for (const std::string& entry : environment) {
+    const auto [name, value] = split_assignment("-cmdenv", entry);
+    secrets.push_back({value, name});
+  }
+  for (const Command* command : {&mapper, &combiner, &reducer}) {
+    for (std::size_t index = 1; index < command->size(); ++index) {
+      const std::string& word = (*command)[index];
+      std::error_code ignored;
+      if (!ships(word) && !std::filesystem::exists(word, ignored))
+        secrets.push_back({word, fmt::format("argument {}", index)});
+    }
+  }
+}
+
+bool StreamConfig::ships(const std::string& word) const {
+  const auto path = std::filesystem::path(word).lexically_normal();
+  return !path.empty() && files.contains(*path.begin());
+}
+
+std::string StreamConfig::outline(const Command& command) const {
+  // With no shell, NAME=VALUE in front is taken for the program.
+  const std::size_t equals = command[0].find('=');
+  std::string text =
+      equals == std::string::npos ? command[0] : command[0].substr(0, equals) + "=...";
+  for (std::size_t index = 1; index < command.size(); ++index) {
+    const std::string& word = command[index];
+    std::error_code ignored;
+    if (ships(word) || std::filesystem::is_regular_file(word, ignored)) {
+      text += ' ' + word;
+    } else if (!text.ends_with("...")) {
+      text += " ...";
+    }
+  }
+  return text;
 }
 
 std::vector<std::string> StreamConfig::side_data() const {
@@ -236,16 +299,16 @@ std::vector<std::string> StreamConfig::side_data() const {
   return paths;
 }
 
-void add_variables(const std::map<std::string, std::string>& properties,
-                   std::map<std::string, std::string>& variables) {
+void StreamConfig::add_variables(const std::map<std::string, std::string>& task_properties,
+                                 std::map<std::string, std::string>& variables) const {
   const auto add = [&](std::string name, const std::string& value) {
     std::replace_if(
         name.begin(), name.end(), [](unsigned char byte) { return std::isalnum(byte) == 0; }, '_');
-    variables[name] = value;
+    variables[name] = truncate_limit < 0 ? value : first_characters(value, truncate_limit);
   };
-  for (const auto& [name, value] : properties) add(name, value);
+  for (const auto& [name, value] : task_properties) add(name, value);
   for (const auto& [old_name, name] : current_names()) {
-    if (properties.contains(name)) add(old_name, properties.at(name));
+    if (task_properties.contains(name)) add(old_name, task_properties.at(name));
   }
 }
 

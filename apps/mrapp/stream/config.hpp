@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "stream/error_tail.hpp"
 #include "stream/key_fields.hpp"
 
 namespace mrapp {
@@ -48,6 +49,13 @@ struct StreamConfig {
 
   // The files whose change makes it another job.
   std::vector<std::string> side_data() const;
+  // Whether a command's word is one of the -files, or a path in one.
+  bool ships(const std::string& word) const;
+  // For messages: the program and the files that it is given, with "..." for other arguments.
+  std::string outline(const Command& command) const;
+  // Adds the properties as variables, under their old names too.
+  void add_variables(const std::map<std::string, std::string>& task_properties,
+                     std::map<std::string, std::string>& variables) const;
 
   Command mapper;
   Command reducer;
@@ -56,6 +64,7 @@ struct StreamConfig {
   bool aggregates = false;
   bool lazy_output = false;
 
+  std::optional<std::string> map_input_separator;  // set if a mapper is given each line's offset
   LineSplit map_output;
   LineSplit reduce_output;
   LineSplit combiner_output;
@@ -67,12 +76,10 @@ struct StreamConfig {
   std::map<std::string, std::string> files;  // by the name that a task sees
   std::map<std::string, std::string> properties;
   std::vector<std::string> environment;  // from -cmdenv
+  std::vector<Secret> secrets;
+  std::int64_t truncate_limit = -1;
   bool exit_status_counts = true;
   double timeout = 600;
 };
-
-// The properties as variables, under their old names too.
-void add_variables(const std::map<std::string, std::string>& properties,
-                   std::map<std::string, std::string>& variables);
 
 }  // namespace mrapp

@@ -1,12 +1,12 @@
 #include "stream/script.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <poll.h>
 #include <re2/re2.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "stream/hadoop_lines.hpp"
@@ -15,18 +15,19 @@ namespace mrapp {
 namespace {
 
 constexpr std::size_t read_size = 256 << 10;
-constexpr std::size_t error_tail_size = 2000;
 constexpr std::chrono::seconds background_grace(10);
 
 }  // namespace
 
 Script::Script(const char* role, const Command& command, const StreamConfig& config,
                const TaskRoom& room, mr::Task& task, Output output)
-    : name_(fmt::format("the {} `{}`", role, fmt::join(command, " "))),
+    : name_(fmt::format("the {} `{}`", role, config.outline(command))),
+      command_(command),
       config_(config),
       room_(room),
       task_(task),
-      output_(std::move(output)) {
+      output_(std::move(output)),
+      error_tail_(config.secrets) {
   try {
     process_ = room.start(command);
   } catch (const std::runtime_error& error) {
@@ -96,8 +97,12 @@ bool Script::read_errors() {
   for (const char byte :
        std::string_view(bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(got, 0)))) {
     if (byte != '\n' && byte != '\r') error_line_ += byte;
-    if (byte == '\n' || byte == '\r' || error_line_.size() > error_tail_size) {
+    if (byte == '\n' || byte == '\r') {
       take_error_line(std::exchange(error_line_, {}));
+      // As in Hadoop. What a finished script left running is not to keep its task waiting.
+      if (!exited_) progress();
+    } else if (error_line_.size() > ErrorTail::shown_size) {
+      error_tail_.append(std::exchange(error_line_, {}));
     }
   }
   return got > 0;
@@ -108,15 +113,12 @@ void Script::take_error_line(std::string_view line) {
   std::string group;
   std::string name;
   std::int64_t amount = 0;
-  if (line.starts_with("reporter:")) progress();
   if (re2::RE2::FullMatch(line, counter, &group, &name, &amount)) {
     return task_.count(group + '.' + name, amount);
   }
   if (line.empty() || line.starts_with("reporter:status:")) return;
-  error_tail_.append("\n  ").append(line);
-  if (error_tail_.size() <= error_tail_size) return;
-  error_tail_.erase(0, std::min(error_tail_.find('\n', error_tail_.size() - error_tail_size),
-                                error_tail_.rfind('\n')));
+  error_tail_.append(line);
+  error_tail_.append("\n");
 }
 
 void Script::finish() {
@@ -126,7 +128,8 @@ void Script::finish() {
   while (*process_->output >= 0) {
     serve(nothing, 50);
     // Something that it left in the background holds the pipe open, and has nothing to say.
-    if (process_->status() && std::chrono::steady_clock::now() - moved_at_ > background_grace) {
+    exited_ = process_->status().has_value();
+    if (exited_ && std::chrono::steady_clock::now() - moved_at_ > background_grace) {
       fail(
           "has exited, but what it left running still holds its standard output; redirect that, or "
           "wait for it,");
@@ -143,16 +146,29 @@ void Script::finish() {
         fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status))));
   }
   if (WEXITSTATUS(status) != 0 && config_.exit_status_counts) {
-    fail(fmt::format("exited with status {}", WEXITSTATUS(status)));
+    fail(fmt::format("exited with status {}", WEXITSTATUS(status)), hint_for(WEXITSTATUS(status)));
   }
   process_.reset();
 }
 
-void Script::fail(const std::string& what) {
+std::string Script::hint_for(int exit_status) const {
+  // Also as the last command of `sh -c`. A grep that has found nothing prints no error.
+  static const re2::RE2 grep(R"((^|[\s|;&/])((bz|xz|z|zstd)?[efp]?grep|rg)(\s|$))");
+  const bool greps = std::ranges::any_of(
+      command_, [](const std::string& word) { return re2::RE2::PartialMatch(word, grep); });
+  if (exit_status == 1 && greps && error_tail_.text().empty()) {
+    return "grep exits with 1 when no line matches, so give -D "
+           "stream.non.zero.exit.is.failure=false";
+  }
+  return room_.shipping_hint({command_.begin() + 1, command_.end()});
+}
+
+void Script::fail(const std::string& what, const std::string& hint) {
+  const std::string errors = error_tail_.text();
   throw mr::Error(
       mr::Status::failed,
-      fmt::format("{} {} on {}{}{}", name_, what, room_.input(),
-                  error_tail_.empty() ? "" : "; its standard error ends:", error_tail_));
+      fmt::format("{} {} on {}{}{}{}{}", name_, what, room_.input(), hint.empty() ? "" : "; ", hint,
+                  errors.empty() ? "" : "; its standard error ends:", errors));
 }
 
 }  // namespace mrapp

@@ -37,23 +37,26 @@ class Script {
   void read_output();
   bool read_errors();
   void take_error_line(std::string_view line);
+  std::string hint_for(int exit_status) const;
   void progress();
-  [[noreturn]] void fail(const std::string& what);
+  [[noreturn]] void fail(const std::string& what, const std::string& hint = {});
 
   std::string name_;
+  const Command& command_;
   const StreamConfig& config_;
   const TaskRoom& room_;
   mr::Task& task_;
   Output output_;
   std::unique_ptr<Process> process_;
   std::chrono::steady_clock::time_point moved_at_;
+  bool exited_ = false;
 
   std::string waiting_ = std::string(128 << 10, '\0');
   std::size_t waiting_size_ = 0;
   std::string printed_;  // of which the first printed_size_ bytes are an unfinished line
   std::size_t printed_size_ = 0;
   std::string error_line_;
-  std::string error_tail_;
+  ErrorTail error_tail_;
 };
 
 }  // namespace mrapp

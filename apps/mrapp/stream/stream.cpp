@@ -80,14 +80,17 @@ class Mapper {
   }
 
   void operator()(std::string_view block, MapOutput& out) {
-    if (script_ && block.ends_with('\n') && block.find('\r') == std::string_view::npos)
+    const auto& separator = config_->map_input_separator;
+    const bool only_lines = script_ && !separator;
+    if (only_lines && block.ends_with('\n') && block.find('\r') == std::string_view::npos)
       return script_->feed(block);
     for_each_line(block, [&](std::string_view line) {
-      if (script_) return script_->add(line, "", "");
+      if (only_lines) return script_->add(line, "", "");
       const std::uint64_t offset =
           out.offset() + static_cast<std::uint64_t>(line.data() - block.data());
       const bool after_mark = std::exchange(first_line_, false) && out.split().first == 0;
-      take({std::to_string(after_mark ? 0 : offset), line}, out);
+      const std::string key = std::to_string(after_mark ? 0 : offset);
+      script_ ? script_->add(key, *separator, line) : take({key, line}, out);
     });
   }
 

@@ -18,7 +18,7 @@ bool is_rank_identity(const std::string& name) {
   static const re2::RE2 identity(
       "(OMPI|ORTE|PRTE|PMIX?|HYDRA|I_MPI_HYDRA|PALS|ALPS|MV2_COMM_WORLD)_.*|MPI_LOCAL.*|"
       "FLUX_(TASK|JOB|PMI|KVS).*|SLURM_(PROCID|LOCALID|NODEID|GTIDS|TASK_PID|STEP.*|SRUN.*|PMI.*|"
-      "MPI.*)");
+      "MPI.*)|MRAPP_(LAUNCH|LAUNCH_EVENTS|CARRY_ON|SUBMISSION)");
   return re2::RE2::FullMatch(name, identity) && !name.starts_with("OMPI_ALLOW_RUN_AS_ROOT");
 }
 
@@ -49,8 +49,9 @@ void TaskRoom::furnish(const StreamConfig& config, mr::Task& task,
                        std::map<std::string, std::string> properties) {
   directory_ = task.work_directory() + "/work";
   output_directory_ = task.work_directory() + "/output";
-  fs::create_directory(directory_);
-  fs::create_directory(output_directory_);
+  const std::string temporary = task.work_directory() + "/tmp";
+  for (const std::string& path : {directory_, output_directory_, temporary})
+    fs::create_directory(path);
   for (const auto& [name, source] : config.files) {
     const fs::path copy = fs::path(directory_) / name;
     fs::copy(source, copy, fs::copy_options::recursive);
@@ -74,9 +75,10 @@ void TaskRoom::furnish(const StreamConfig& config, mr::Task& task,
   for (char** entry = environ; *entry != nullptr; ++entry) assign(variables_, *entry);
   std::erase_if(variables_, [](const auto& variable) { return is_rank_identity(variable.first); });
   variables_["PWD"] = directory_;
+  variables_["TMPDIR"] = temporary;
   variables_["PATH"] =
       directory_ + ':' + variables_.try_emplace("PATH", "/usr/bin:/bin").first->second;
-  add_variables(properties, variables_);
+  config.add_variables(properties, variables_);
   for (const std::string& entry : config.environment) assign(variables_, entry);
 }
 
@@ -88,8 +90,29 @@ std::string TaskRoom::find_program(const std::string& name) const {
     std::error_code ignored;
     if (fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) return path;
   }
-  throw std::runtime_error(
-      "there is no such program in the task's directory or on PATH; ship a script with -files");
+  if (name.find('=') != std::string::npos)
+    throw std::runtime_error("a command has no shell; set a variable with -cmdenv NAME=VALUE");
+  std::error_code ignored;
+  if (name.starts_with('/') && fs::is_regular_file(name, ignored))
+    throw std::runtime_error("it is not executable; run chmod +x on it, or ship it with -files");
+  const std::string hint = shipping_hint({name});
+  throw std::runtime_error("there is no such program in the task's directory or on PATH; " +
+                           (hint.empty() ? "ship a script with -files" : hint));
+}
+
+std::string TaskRoom::shipping_hint(const Command& command) const {
+  for (const std::string& word : command) {
+    std::error_code ignored;
+    const fs::path path(word);
+    if (!fs::is_regular_file(path, ignored) || fs::exists(directory_ / path, ignored)) continue;
+    const std::string name = path.filename();
+    if (fs::exists(fs::path(directory_) / name, ignored))
+      return fmt::format("-files puts '{}' in the task's own directory, so call it '{}'", word,
+                         name);
+    return fmt::format("a task runs in its own directory, so add -files '{}'{}", word,
+                       path.lexically_normal() == name ? "" : " and call it '" + name + "'");
+  }
+  return {};
 }
 
 std::unique_ptr<Process> TaskRoom::start(const Command& command) const {

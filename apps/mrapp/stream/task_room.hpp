@@ -17,6 +17,8 @@ class TaskRoom {
   const std::string& input() const { return input_; }
   // Throws std::runtime_error.
   std::unique_ptr<Process> start(const Command& command) const;
+  // What to do if the command names a file of the job's directory that the task's lacks.
+  std::string shipping_hint(const Command& command) const;
   // Makes side files of what the scripts left in mapreduce_task_output_dir.
   void collect_side_files(mr::Task& task) const;
 
