@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <random>
 
 #include "jobs.hpp"
@@ -71,6 +71,10 @@ std::string script_for(const Words& options, const Words& job, const std::string
       "\n#SBATCH --no-kill --requeue --open-mode=append";
   std::string command = "exec " + for_shell(launcher);
   for (const std::string& option : options) {
+    if (option == ":") {
+      throw std::invalid_argument(
+          "a job runs on one component of a heterogeneous allocation; leave out the :");
+    }
     if (is_for_launcher(option)) {
       command += ' ' + for_shell(option);
     } else {
@@ -105,6 +109,14 @@ bool is_accepted(const Words& job) {
   return *status == 0;
 }
 
+// The job's options may hold passwords.
+void write_private(const std::string& path, const std::string& text) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  const bool written = file >= 0 && dprintf(file, "%s", text.c_str()) == std::ssize(text);
+  if (file < 0 || close(file) != 0 || !written)
+    throw std::runtime_error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+}
+
 int submit_job(const Words& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   Words options(arguments.begin(), dashes);
@@ -137,8 +149,7 @@ int submit_job(const Words& arguments) {
     return 0;
   }
   const std::string path = fmt::format("{}-{}.sbatch", name, std::random_device()());
-  if (!(std::ofstream(path) << script << std::flush))
-    throw std::runtime_error("cannot write " + path);
+  write_private(path, script);
   const auto status = run_and_wait({"sbatch", path}, false);
   if (!status) {
     std::filesystem::remove(path);

@@ -313,9 +313,9 @@ std::string read_file_if_there(const std::string& path) {
   }
 }
 
-void write_synced(const std::string& path, std::string_view bytes) {
+void write_synced(const std::string& path, std::string_view bytes, mode_t mode) {
   if (in_store(path)) return volume_for(path)->write(path, bytes);
-  File file = File::create(path);
+  File file = File::create(path, mode);
   file.write(bytes);
   file.sync();
   file.close();

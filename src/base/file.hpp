@@ -128,6 +128,6 @@ void remove_tree(const std::string& path) noexcept;
 std::string read_file(const std::string& path);
 // Empty if it is not: for what a running job may remove at any moment.
 std::string read_file_if_there(const std::string& path);
-void write_synced(const std::string& path, std::string_view bytes);
+void write_synced(const std::string& path, std::string_view bytes, mode_t mode = 0666);
 
 }  // namespace mr::detail

@@ -60,14 +60,14 @@ std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t 
 }
 
 void store_job(OutputDirectory& output, const JobRecord& job) {
-  output.put(join(output.checkpoint(), "job.h5"), encode_checkpoint(job));
+  output.put(join(output.checkpoint(), "job.h5"), encode_checkpoint(job), 0600);
 }
 
 void store_state(OutputDirectory& output, const JobState& state) {
   const auto earlier = list_states(output.checkpoint());
   const unsigned long number = earlier.empty() ? 1 : number_of(earlier[0]) + 1;
   output.put(join(output.checkpoint(), fmt::format("{}{:06}.h5", state_prefix, number)),
-             encode_checkpoint(state));
+             encode_checkpoint(state), 0600);
   for (std::size_t i = 1; i < earlier.size(); ++i) {
     output.discard(join(output.checkpoint(), earlier[i]));
   }

@@ -1,4 +1,5 @@
-// The checkpoint's files in OUT/_checkpoint: job.h5, and the last two states.
+// The checkpoint's files in OUT/_checkpoint: job.h5, and the last two states. They hold the
+// options' values and keys of the input, so only their owner may read them.
 #pragma once
 
 #include <optional>

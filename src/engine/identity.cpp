@@ -1,7 +1,6 @@
 #include "engine/identity.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -70,12 +69,30 @@ std::string files_change(const char* kind, const std::vector<InputFile>& stored,
                      is->size);
 }
 
-std::string values_of(const std::vector<Setting>& settings, const std::string& name) {
+std::vector<std::string> values_of(const std::vector<Setting>& settings, const std::string& name) {
   std::vector<std::string> values;
   for (const Setting& setting : settings) {
-    if (setting.name == name) values.push_back(quote(setting.value));
+    if (setting.name == name) values.push_back(setting.value);
   }
-  return values.empty() ? "not given" : fmt::to_string(fmt::join(values, " "));
+  return values;
+}
+
+// Never shows a value, which may be a password: only the NAME of a NAME=VALUE that both have.
+std::string option_change(const std::string& option, const std::vector<std::string>& stored,
+                          const std::vector<std::string>& wanted) {
+  if (stored == wanted) return {};
+  // A later build may have added an option, which is off.
+  const bool is_off =
+      wanted.size() == 1 && (wanted[0] == "false" || wanted[0] == "0" || wanted[0].empty());
+  if (stored.empty()) return is_off ? "" : option + " was not given before";
+  if (wanted.empty()) return option + " is no longer given";
+  const auto [was, is] = std::ranges::mismatch(stored, wanted);
+  if (was != stored.end() && is != wanted.end()) {
+    const std::string name = was->substr(0, was->find_first_of("= "));
+    if (was->starts_with(name + '=') && is->starts_with(name + '='))
+      return fmt::format("{} {} has changed", option, escape_controls(name));
+  }
+  return option + " has changed";
 }
 
 std::string first_change(const JobRecord& stored, const JobRecord& wanted, const Options& options) {
@@ -85,11 +102,9 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
   if (stored.name != wanted.name) return changed("the job", quote(stored.name), quote(wanted.name));
   for (const auto* settings : {&stored.options, &wanted.options}) {
     for (const Setting& setting : *settings) {
-      const auto was = values_of(stored.options, setting.name);
-      const auto is = values_of(wanted.options, setting.name);
-      // A later build may have added an option, which is off.
-      const bool added = was == "not given" && (is == "'false'" || is == "'0'" || is == "''");
-      if (was != is && !added) return changed(setting.name, was, is);
+      std::string change = option_change(setting.name, values_of(stored.options, setting.name),
+                                         values_of(wanted.options, setting.name));
+      if (!change.empty()) return change;
     }
   }
   const std::size_t methods = wanted.types.find('\n');

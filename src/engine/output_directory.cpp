@@ -25,7 +25,19 @@ constexpr const char* record_name = "files";
 bool is_checkpoint_entry(const std::string& name) {
   return name == record_name || name == status_name || name == "job.h5" ||
          name.starts_with("state-") || name.starts_with("launch-") || name.starts_with("maps-") ||
-         name.starts_with("spill-") || name.starts_with("stages-") || name.starts_with(".nfs");
+         name.starts_with("spill-") || name.starts_with("stages-") ||
+         name.starts_with("carry-on") || name.starts_with(".nfs");
+}
+
+// Release 0.1.0 left these open to other users. Another's are not ours to change.
+void make_records_private(const std::string& checkpoint) {
+  namespace fs = std::filesystem;
+  for (const auto& name : list_directory(checkpoint)) {
+    if (name != "job.h5" && !name.starts_with("state-") && !name.starts_with("stages-")) continue;
+    std::error_code ignored;
+    fs::permissions(join(checkpoint, name), fs::perms::group_all | fs::perms::others_all,
+                    fs::perm_options::remove | fs::perm_options::nofollow, ignored);
+  }
 }
 
 // That of a job which `fs mv` brought here.
@@ -119,13 +131,15 @@ void OutputDirectory::claim(const std::string& token, double quiet_seconds) {
   lease_ = std::make_unique<Lease>(checkpoint(), token, quiet_seconds,
                                    "another job is running on " + quote(given_),
                                    "wait for it, or choose another -o");
+  make_records_private(checkpoint());
 }
 
 bool OutputDirectory::taken_over() const { return lease_ && !exists(staging()); }
 
-void OutputDirectory::put(const std::string& path, std::string_view bytes) {
-  const std::string staged = join(staging(), "next");
-  write_synced(staged, bytes);
+void OutputDirectory::put(const std::string& path, std::string_view bytes, mode_t mode) {
+  // A file that a failed call left behind would keep its own mode.
+  const std::string staged = join(staging(), fmt::format("next-{:o}", mode));
+  write_synced(staged, bytes, mode);
   rename_path(staged, path);
   sync_directory(parent_of(path));
 }

@@ -47,7 +47,7 @@ class OutputDirectory {
 
   // The rest needs the claim.
   void clear();
-  void put(const std::string& path, std::string_view bytes);
+  void put(const std::string& path, std::string_view bytes, mode_t mode = 0666);
   void discard(const std::string& path);
   void publish(const std::vector<OutputFile>& files);
   // Moves these from a directory of this job's, unless an earlier launch has.

@@ -79,6 +79,9 @@ std::vector<std::string> replaced_jobs_scratch(const OutputDirectory& output) {
         load_state(output.checkpoint(), job ? job->id : 0, unused).value_or(JobState{}));
   } catch (const Error&) {
     return {};  // a later release wrote it
+  } catch (const IoError& error) {
+    if (error.code() != EACCES) throw;
+    return {};  // it was another user's
   }
 }
 

@@ -111,7 +111,8 @@ void StageStore::choose_places(const Options& options) {
                          fmt::format(".pipeline-{:016x}", checksum(output_.path())));
     places_.earlier = join(join(intermediate_, checkpoint_name), name);
   }
-  if (make_directory(places_.homes)) sync_directory(output_.checkpoint());
+  // Private, as the stages hold copies of the options and of the input.
+  if (make_directory(places_.homes, 0700)) sync_directory(output_.checkpoint());
   for (const auto& stage : list_directory(places_.homes)) {
     if (stage.find('.') == std::string::npos)
       fence_launches(join(join(places_.homes, stage), checkpoint_name));
@@ -199,7 +200,7 @@ std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& j
     require_same_job(*stored, wanted, options);
     require_same_reads(stage);
   } else {
-    output_.put(path_of(stage, ".h5"), encode_checkpoint(wanted));
+    output_.put(path_of(stage, ".h5"), encode_checkpoint(wanted), 0600);
   }
   if (exists(path_of(stage, ".report"))) return read_sealed(path_of(stage, ".report"));
   if (!exists(join(path_of(stage), success_name))) return std::nullopt;
@@ -232,7 +233,7 @@ std::string StageStore::parts(std::size_t stage) {
     parts.push_back(read_file(path));
   }
   std::string bytes = to_bytes(parts);
-  output_.put(path_of(stage, ".parts"), sealed(bytes));
+  output_.put(path_of(stage, ".parts"), sealed(bytes), 0600);
   return bytes;
 }
 

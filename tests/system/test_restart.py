@@ -129,7 +129,7 @@ def test_a_change_is_refused_by_name(tmp_path):
         assert "--overwrite" in message and states(job) == before
         return message
 
-    assert "--side-files was 'false' and is now 'true'" in refusal("--side-files")
+    assert "--side-files has changed" in refusal("--side-files")
     assert "--delimiter" in refusal("--delimiter", ",")
     assert f"input '{side}' is new" in refusal(side)
     assert "the job was 'trouble'" in launch.mrapp("sort", job.input, "-o", job.out, status=2).stderr
