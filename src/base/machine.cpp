@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -15,11 +16,30 @@
 #include <sstream>
 
 #include "base/buffer.hpp"
+#include "base/process_tree.hpp"
 
 namespace mr::detail {
 namespace {
 
 constexpr auto unlimited = std::numeric_limits<std::uint64_t>::max();
+
+std::atomic<bool> has_foreign_node_name{false};
+
+std::string host_name() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return host.data();
+}
+
+// The process that Slurm started on this node, if ours has the variables of some other one.
+std::optional<ProcessInfo> overridden_slurm_task() {
+  const auto claimed = environment("SLURM_TASK_PID");
+  if (!claimed || claimed == std::to_string(getpid())) return std::nullopt;
+  const auto above = ancestors();
+  const auto task = std::ranges::find_if(above, &ProcessInfo::is_slurm_task);
+  if (task == above.end() || claimed == std::to_string(task->pid)) return std::nullopt;
+  return *task;
+}
 
 std::uint64_t free_memory() {
   std::ifstream table("/proc/meminfo");
@@ -61,7 +81,7 @@ std::uint64_t cgroup_memory() {
 
 std::uint64_t slurm_memory() {
   const auto number = [](const char* name) -> std::uint64_t {
-    return std::strtoull(environment(name).value_or("").c_str(), nullptr, 10);
+    return std::strtoull(node_variable(name).value_or("").c_str(), nullptr, 10);
   };
   std::uint64_t mebibytes = number("SLURM_MEM_PER_NODE");
   if (mebibytes == 0) mebibytes = number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE");
@@ -102,16 +122,30 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
+std::optional<std::string> node_variable(const char* name) {
+  static const auto task = overridden_slurm_task();
+  const auto own = task ? task->variable(name) : std::nullopt;
+  return own ? own : environment(name);
+}
+
 std::string node_name() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return environment("SLURMD_NODENAME").value_or(host.data());
+  return has_foreign_node_name ? host_name()
+                               : node_variable("SLURMD_NODENAME").value_or(host_name());
+}
+
+std::string node_and_host() { return node_name() + '\n' + host_name(); }
+
+void check_node_name(const std::string& others_node_and_host) {
+  if (others_node_and_host.starts_with(node_name() + '\n') &&
+      others_node_and_host != node_and_host())
+    has_foreign_node_name = true;
 }
 
 // Such as "top.leaf.n1", with the pattern "switch.switch.node".
 std::vector<std::string> node_switches() {
-  std::istringstream address(environment("SLURM_TOPOLOGY_ADDR").value_or(""));
-  std::istringstream pattern(environment("SLURM_TOPOLOGY_ADDR_PATTERN").value_or(""));
+  if (has_foreign_node_name) return {};
+  std::istringstream address(node_variable("SLURM_TOPOLOGY_ADDR").value_or(""));
+  std::istringstream pattern(node_variable("SLURM_TOPOLOGY_ADDR_PATTERN").value_or(""));
   std::vector<std::string> switches;
   for (std::string name, kind;
        std::getline(address, name, '.') && std::getline(pattern, kind, '.') && kind != "node";) {

@@ -12,8 +12,18 @@ namespace mr::detail {
 
 std::optional<std::string> environment(const char* name);
 
+// A variable that Slurm sets for each node. Some launchers, such as MPICH's, replace it on every
+// node with the value that it has on theirs; this is the node's own, where that can be found.
+std::optional<std::string> node_variable(const char* name);
+
 // Slurm's name for this node, or else its host name.
 std::string node_name();
+
+// This node's name and its host's, for another rank's check_node_name().
+std::string node_and_host();
+// A rank on another host that has our node's name shows that it was passed on from there, as over
+// ssh. From then on this node goes by its host name.
+void check_node_name(const std::string& others_node_and_host);
 
 // The switches above this node, from the top, where Slurm knows them.
 std::vector<std::string> node_switches();

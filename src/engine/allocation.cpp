@@ -1,5 +1,9 @@
 #include "engine/allocation.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
@@ -20,6 +24,20 @@ double allocated_seconds() {
 }
 
 bool only_asked_for_output() { return environment("MRAPP_PRINT_OUTPUT").has_value(); }
+
+void tell_launcher(const std::string& event) noexcept {
+  const auto path = environment("MRAPP_LAUNCH_EVENTS");
+  if (!path) return;
+  // On another node the name is free for any user to take.
+  const int file = open(path->c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return;
+  struct stat status {};
+  if (fstat(file, &status) == 0 && status.st_uid == geteuid() && status.st_nlink == 1) {
+    const std::string line = event + '\n';
+    [[maybe_unused]] const ssize_t written = write(file, line.data(), line.size());
+  }
+  close(file);
+}
 
 bool is_carried_on(const Options& options) {
   std::error_code ignored;

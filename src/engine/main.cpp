@@ -8,8 +8,10 @@
 #include "base/errors.hpp"
 #include "base/executor.hpp"
 #include "base/limits.hpp"
+#include "engine/allocation.hpp"
 #include "engine/command_line.hpp"
 #include "engine/launch.hpp"
+#include "engine/mpi_start.hpp"
 #include "engine/settings.hpp"
 #include "engine/share.hpp"
 #include "mr/run.hpp"
@@ -26,6 +28,7 @@ constexpr double default_start_timeout = 600;
 
 [[noreturn]] void leave_now(int status) {
   std::fflush(stdout);
+  tell_launcher("left " + std::to_string(status));
   _exit(status);
 }
 
@@ -90,6 +93,7 @@ void end_mpi(RunContext& context, double patience, int status) {
   });
   if (context.intact) context.world.close();
   finish_mpi();
+  if (context.world.rank() == 0) tell_launcher("finalized " + std::to_string(getpid()));
 }
 
 int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_name) {
@@ -99,16 +103,19 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
   if (is_job) stops.emplace(SignalScope::Kind::stops);
   int callers_mpi = 0;
   MPI_Initialized(&callers_mpi);
-  const bool our_mpi = callers_mpi == 0 && is_job && started_by_launcher();
+  const Launcher launcher = is_job ? Launcher::find() : Launcher();
   const std::string name = jobs.size() == 1 ? jobs[0].name : "mrapp";
   raise_open_file_limit();
-  auto start_watch = our_mpi ? watch_start(name) : nullptr;
-  if (our_mpi) start_mpi();
+  auto start_watch = callers_mpi == 0 && launcher.needs_mpi() ? watch_start(name) : nullptr;
+  const MpiStart start = start_mpi_if_launched(launcher, {argv, argv + argc});
+  if (start.exit_status) return *start.exit_status;
+  const bool our_mpi = start.started;
   try {
     World world = our_mpi || callers_mpi != 0 ? callers_world(MPI_COMM_WORLD, "mr::main") : World();
     RunContext context{world, started, true, name};
     note_processes(context);
     start_watch.reset();
+    tell_launcher("joined");
     const Invocation invocation = share_invocation(context, [&] {
       return read_command_line({argv, argv + argc}, jobs, by_name);
     });
@@ -117,6 +124,9 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
         : invocation.fs
             ? static_cast<int>(run_fs(*invocation.fs, context))
             : static_cast<int>(run_invocation(invocation, jobs[invocation.job], context));
+    std::fflush(stdout);
+    if (world.rank() == 0 || status != 0)
+      tell_launcher((world.rank() == 0 ? "ended " : "left ") + std::to_string(status));
     if (our_mpi || (mpi_is_running() && context.threads_left)) {
       end_mpi(context, std::max(invocation.options.worker_timeout, 30.0), status);
     } else {

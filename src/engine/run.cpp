@@ -1,6 +1,7 @@
 #include "mr/run.hpp"
 
 #include "base/clock.hpp"
+#include "engine/allocation.hpp"
 #include "engine/launch.hpp"
 #include "transport/callers_world.hpp"
 
@@ -16,6 +17,7 @@ Report run(const AnyJob& job, const Options& options, MPI_Comm comm) {
   RunContext context{world, started};
   Ending ending = launch(job, options, context);
   if (context.intact) world.close();
+  if (ending.status == Status::refused) tell_launcher("refused");
   if (ending.status != Status::done) throw Error(ending.status, ending.message);
   return {{ending.counters.begin(), ending.counters.end()}, std::move(ending.report)};
 }

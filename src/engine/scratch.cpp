@@ -136,7 +136,7 @@ ScratchRoot choose_scratch(const std::string& given, double patience) {
   }
   ScratchRoot best{.problem = "no scratch directory answers within --worker-timeout"};
   std::string passed_over;
-  for (const auto& place : {environment("SLURM_TMPDIR"),
+  for (const auto& place : {node_variable("SLURM_TMPDIR"),
                             environment("TMPDIR"),
                             std::optional<std::string>("/tmp"),
                             {"/var/tmp"}}) {

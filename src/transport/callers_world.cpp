@@ -1,6 +1,7 @@
 #include "transport/callers_world.hpp"
 
 #include "base/errors.hpp"
+#include "transport/launcher.hpp"
 
 namespace mr::detail {
 namespace {
@@ -27,10 +28,12 @@ World callers_world(MPI_Comm comm, const std::string& call) {
     int is_inter = 0;
     MPI_Comm_test_inter(comm, &is_inter);
     if (is_inter != 0) refuse(call + " was given an intercommunicator; merge it first");
+    static const std::string mismatch = Launcher::find().mismatch();
+    if (comm != MPI_COMM_SELF && !mismatch.empty()) refuse(mismatch);
     return World(comm);
   }
   // Each rank would run a job of its own, and take its share for the whole result.
-  if (comm != MPI_COMM_SELF && started_by_launcher()) {
+  if (comm != MPI_COMM_SELF && Launcher::find().needs_mpi()) {
     refuse(call + " cannot reach the other ranks; call it " +
            (mpi_was_finalized() ? "before MPI_Finalize" : "after MPI_Init"));
   }

@@ -46,15 +46,6 @@ std::vector<std::string> receive_joined(const std::vector<int>& sizes, const aut
 
 }  // namespace
 
-bool started_by_launcher() {
-  constexpr std::array marks{
-      "OMPI_COMM_WORLD_RANK", "PMIX_RANK",           "PMI_RANK",    "PMI_FD",      "PMI_PORT",
-      "SLURM_STEP_NUM_TASKS", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "ALPS_APP_PE", "FLUX_TASK_RANK",
-      "MPI_LOCALRANKID"};
-  return std::any_of(marks.begin(), marks.end(),
-                     [](const char* name) { return environment(name).has_value(); });
-}
-
 void start_mpi() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
@@ -70,6 +61,7 @@ World::World(MPI_Comm comm) {
   check(MPI_Comm_split(comm, 0, rank_, &all_), "MPI_Comm_split");
   MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN);
   check(MPI_Comm_split(all_, rank_ == 0 ? MPI_UNDEFINED : 0, rank_, &workers_), "MPI_Comm_split");
+  check_node_name(broadcast(node_and_host()));
 }
 
 void World::close() {

@@ -9,9 +9,6 @@
 
 namespace mr::detail {
 
-// Whether a launcher started this process. Without one MPI is never started: a lone rank would
-// gain nothing, and many login nodes forbid it.
-bool started_by_launcher();
 void start_mpi();
 void finish_mpi();
 

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "mpi/job_test.hpp"
-#include "transport/world.hpp"
+#include "transport/launcher.hpp"
 
 namespace {
 
@@ -27,7 +27,7 @@ bool is_refused_outside_mpi(const std::string& remedy) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const bool launched = mr::detail::started_by_launcher();
+  const bool launched = mr::detail::Launcher::find().needs_mpi();
   if (launched && !is_refused_outside_mpi("after MPI_Init")) return 1;
   MPI_Init(&argc, &argv);  // the plain call, which is all that a host program need make
   testing::InitGoogleTest(&argc, argv);
