@@ -79,6 +79,7 @@ root slurmd has_program slurmd
 root slurm-client has_program sbatch
 root munge has_program munged
 root libpmix-dev has_pkg_config pmix
+root mpich has_program mpirun.mpich
 root iproute2 has_program ip
 root bindfs has_program bindfs
 test dpkg-dev has_program dpkg-shlibdeps

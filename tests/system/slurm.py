@@ -3,6 +3,7 @@
 import getpass
 import os
 import secrets
+import select
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from launch import BUILD, ENVIRONMENT, MPIRUN, descendants, kill, wait_until
+from launch import BUILD, ENVIRONMENT, MPIRUN, PATIENCE, descendants, kill, wait_until
 
 NODES = ["n1", "n2", "n3"]
 PATH = ":".join([str(BUILD / "bin"), os.path.dirname(shutil.which(MPIRUN)), os.environ["PATH"], "/usr/sbin"])
@@ -35,7 +36,7 @@ SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=500
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 ReturnToService=2
 KillWait=5
 """
@@ -64,7 +65,7 @@ class Slurm:
         self.environment |= {
             "PATH": PATH, "SLURM_CONF": str(self.home / "slurm.conf"), "OMPI_MCA_btl": "self,tcp",
             "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo",
-            "MRAPP_LAUNCH_OPTIONS": "--start-timeout=20"}
+            "MRAPP_LAUNCH_OPTIONS": "--start-timeout=20 --patience=1"}
         try:
             self.start()
         except BaseException:
@@ -99,9 +100,12 @@ class Slurm:
         self.run("scancel", "--user", getpass.getuser(), check=False)
         for node in NODES:
             if node not in self.daemons:
+                if (self.home / f"spool-{node}").exists():  # its jobs would be completing for minutes
+                    self.run("scontrol", "update", f"NodeName={node}", "State=down", "Reason=lost")
                 self.spawn(node, "slurmd", "-D", "-c", "-N", node)
                 self.run("scontrol", "update", f"NodeName={node}", "State=resume", check=False)
-        wait_until(lambda: self.run("sinfo", "-hN", "-o%t", check=False).split() == ["idle"] * len(NODES))
+        wait_until(lambda: self.run("sinfo", "-hN", "-o%t", check=False).split() == ["idle"] * len(NODES),
+                   pause=0.05)
 
     def processes_on(self, node):
         """slurmstepd leaves its parent, so it is known by the socket that it holds."""
@@ -137,6 +141,22 @@ class Slurm:
         assert not check or done.returncode == 0, done.stderr
         return done.stdout
 
+    def type_in(self, command, keys):
+        """Runs the command on a terminal, and returns its exit status and all that it showed."""
+        ours, its = os.openpty()
+        with subprocess.Popen(command, env=self.environment, stdin=its, stdout=its, stderr=its) as process:
+            os.close(its)
+            shown = b""
+            try:
+                while select.select([ours], [], [], PATIENCE)[0] and (more := os.read(ours, 4096)):
+                    shown += more
+                    keys = keys[os.write(ours, keys.encode()):]  # once it has prompted
+                process.terminate()
+            except OSError:
+                pass  # it has closed the terminal
+        os.close(ours)
+        return process.returncode, shown.decode(errors="replace")
+
     def submit(self, *command, env=None):
         return Job(self, self.run(*command, env=env).split()[-1])
 
@@ -147,7 +167,8 @@ class Job:
         self.number = number
 
     def field(self, name):
-        return self.slurm.run("squeue", "-h", "-tall", "-j", self.number, "-O", f"{name}:200").strip()
+        return self.slurm.run("squeue", "-h", "-tall", "-j", self.number, "--sort=i",
+                              "-O", f"{name}:200").partition("\n")[0].strip()
 
     def log(self):
         path = Path(f"slurm-{self.number}.out")
@@ -158,12 +179,12 @@ class Job:
 
     def release(self):
         """Slurm holds a requeued job for two minutes, and fails one that starts in the second it ended."""
-        time.sleep(2)
+        time.sleep(1.05 - time.time() % 1)
         self.slurm.run("scontrol", "update", f"JobId={self.number}", "StartTime=now")
 
     def has_ended(self):
         return self.field("State") not in ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
 
     def wait(self):
-        wait_until(self.has_ended, pause=0.2)
+        wait_until(self.has_ended, pause=0.1)
         return self.field("State")

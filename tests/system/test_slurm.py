@@ -1,14 +1,15 @@
-import json
 import os
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 import slurm as cluster
-from launch import BUILD, SOURCE, Events, finished, joined, mrapp, report, wait_until
+from gate import Gate
+from launch import BUILD, OPEN_MPI, SOURCE, Events, finished, joined, report, wait_until
 from trouble_job import MAPS, TroubleJob
 
 pytestmark = pytest.mark.skipif(cluster.why_not() != "", reason=cluster.why_not())
@@ -26,17 +27,37 @@ def slurm(daemons):
     return daemons
 
 
-def submit(slurm, job, *options, extra=(), env=None):
-    """Returns Slurm's job, and what its ranks tell."""
-    events = Events(job.directory)
-    env = {"TROUBLE_EVENTS": str(events.events_file), "TROUBLE_MAP_SLEEP": "0.8"} | (env or {})
-    return slurm.submit("mrapp", "submit", "-N3", "-n3", "--patience=2", *options, "--",
-                        BUILD / "bin/trouble", *job.arguments("--worker-timeout", 3, *extra), env=env), events
+class Batch(Events):
+    """The trouble job under Slurm, whose workers each run one map until the gate opens."""
+
+    def __init__(self, slurm, directory, passes=1, text=None):
+        super().__init__(directory)
+        self.slurm = slurm
+        self.job = TroubleJob(directory, text=text)
+        self.gate = Gate(self.job, passes=passes)
+
+    def start(self, *command, extra=(), env=None):
+        env = {"TROUBLE_EVENTS": str(self.events_file)} | self.gate.env | (env or {})
+        return self.slurm.submit(*command, BUILD / "bin/trouble",
+                                 *self.job.arguments("--worker-timeout", 3, *extra), env=env)
+
+    def submit(self, *options, **starting):
+        """Two ranks on each node."""
+        return self.start("mrapp", "submit", "-N3", "-n6", *options, "--", **starting)
+
+    def wait_for_progress(self):
+        self.gate.wait_for_progress(self)
+
+    def finish(self, batch):
+        self.gate.open()
+        assert batch.wait() == "COMPLETED", batch.log()
+        self.job.check()
+        return self.job.report()
 
 
-def has_recorded_maps(job):
-    done = mrapp("status", job.out, "--json", status=None)
-    return done.returncode == 0 and json.loads(done.stdout)["map_tasks"]["done"] >= 2
+@pytest.fixture
+def trouble(slurm, tmp_path):
+    return Batch(slurm, tmp_path)
 
 
 @pytest.mark.parametrize("script, arguments, answer", [
@@ -71,134 +92,183 @@ def test_any_argument_survives_quoting(slurm):
     assert job.field("Comment") == odd and not Path("d").exists()
 
 
-@pytest.mark.parametrize("launcher, scancel", [("srun", []), ("mpirun", ["--batch"])])
-def test_a_stop_signal_requeues_and_loses_no_map(slurm, tmp_path, launcher, scancel):
-    job = TroubleJob(tmp_path)
+@pytest.mark.parametrize("launcher, scancel", [(["--with=srun"], []), ([], []), ([], ["--batch"])])
+def test_a_stop_signal_requeues_and_loses_no_map(slurm, trouble, launcher, scancel):
+    job = trouble.job
     job.run("--map-only")
-    batch, events = submit(slurm, job, f"--with={launcher}", extra=["--overwrite"])
-    wait_until(lambda: len(events.events("map")) >= 5)
+    batch = trouble.submit(*launcher, extra=["--overwrite"])
+    trouble.wait_for_progress()
     slurm.run("scancel", "--signal=USR1", *scancel, batch.number)
-    wait_until(batch.is_requeued, pause=0.2)
+    wait_until(batch.is_requeued, pause=0.1)
     done_before = job.report()["map_tasks"]["done"]
     job.wipe_scratch()
     batch.release()
-    assert batch.wait() == "COMPLETED", batch.log()
-    job.check()
-    assert 0 < job.report()["map_tasks"]["reused"] == done_before < MAPS
+    assert 0 < trouble.finish(batch)["map_tasks"]["reused"] == done_before < MAPS
 
 
-def test_a_requeued_script_passes_over_its_finished_job(slurm, tmp_path):
-    job = TroubleJob(tmp_path)
-    events = Events(tmp_path)
+def test_a_requeued_script_passes_over_its_finished_job(slurm, trouble):
     Path("script").write_text('#!/bin/bash\nset -e\nmrapp-launch mrapp wordcount input -o first\n'
                               'exec mrapp-launch "$@"\n')
-    batch = slurm.submit("sbatch", "-n3", "--open-mode=append", "script", BUILD / "bin/trouble",
-                         *job.arguments(),
-                         env={"TROUBLE_EVENTS": str(events.events_file), "TROUBLE_MAP_SLEEP": "0.5"})
-    wait_until(lambda: len(events.events("map")) >= 5)
+    batch = trouble.start("sbatch", "-n4", "--open-mode=append", "script")
+    trouble.wait_for_progress()
     slurm.run("scancel", "--signal=USR1", batch.number)
-    wait_until(batch.is_requeued, pause=0.2)
+    wait_until(batch.is_requeued, pause=0.1)
     batch.release()
-    assert batch.wait() == "COMPLETED", batch.log()
-    job.check()
+    trouble.finish(batch)
     assert "'first' had finished" in batch.log()
 
 
 @pytest.mark.parametrize("own_script", [False, True])
-def test_where_requeue_is_forbidden_it_prints_the_command(slurm, tmp_path, own_script):
-    job = TroubleJob(tmp_path)
+def test_where_requeue_is_forbidden_it_prints_the_command(slurm, trouble, own_script):
     if own_script:
-        events = Events(tmp_path)
-        batch = slurm.submit("sbatch", "--no-requeue", SOURCE / "slurm/program.sbatch", BUILD / "bin/trouble",
-                             *job.arguments("--overwrite"),
-                             env={"TROUBLE_EVENTS": str(events.events_file), "TROUBLE_MAP_SLEEP": "1"})
+        batch = trouble.start("sbatch", "--no-requeue", SOURCE / "slurm/program.sbatch",
+                              extra=["--overwrite"])
     else:
-        batch, events = submit(slurm, job, "--no-requeue", extra=["--overwrite"])
-    wait_until(lambda: len(events.events("map")) >= 6)
+        batch = trouble.submit("--no-requeue", extra=["--overwrite"])
+    trouble.wait_for_progress()
     slurm.run("scancel", "--signal=USR1", batch.number)
-    assert batch.wait() == "FAILED" and not finished(job.out)
+    assert batch.wait() == "FAILED" and not finished(trouble.job.out)
+    assert "--overwrite" not in batch.log()  # nor any other word of the command
     again = slurm.submit("bash", "-c", batch.log()[batch.log().rindex(": cd ") + 2:])
-    assert again.wait() == "COMPLETED", again.log()
-    job.check()
-    assert job.report()["map_tasks"]["reused"] > 0
+    assert trouble.finish(again)["map_tasks"]["reused"] > 0
 
 
-@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
-@pytest.mark.parametrize("rank", [0, 2])
-def test_a_killed_rank(slurm, tmp_path, launcher, rank):
-    job = TroubleJob(tmp_path)
-    batch, events = submit(slurm, job, f"--with={launcher}")
-    wait_until(lambda: has_recorded_maps(job))
-    events.send(rank, signal.SIGKILL)
-    assert batch.wait() == "COMPLETED", batch.log()
-    job.check()
+@pytest.mark.parametrize("launcher, rank", [([], 0), ([], 3), (["--with=srun"], 0)])
+def test_a_killed_rank(trouble, launcher, rank):
+    batch = trouble.submit(*launcher, env={"SLURM_MPI_TYPE": "pmix"} if rank == 3 else {})
+    trouble.wait_for_progress()
+    trouble.send(rank, signal.SIGKILL)
+    workers = trouble.finish(batch)["workers"]
     assert ("starting try 2 on 3 of 3 nodes" in batch.log()) == (rank == 0)
+    assert [worker["node"] for worker in workers] == ["n1", "n2", "n2", "n3", "n3"]
+    assert [worker["lost"] for worker in workers] == [each == rank for each in range(1, 6)]
 
 
-def test_each_task_of_an_array_is_its_own_job(slurm, tmp_path):
-    job = TroubleJob(tmp_path)
-    events = Events(tmp_path)
+def test_under_srun_an_early_death_costs_one_try(slurm, tmp_path):
+    trouble = Batch(slurm, tmp_path, passes=0)
+    batch = trouble.submit("--with=srun")
+    wait_until(lambda: len(trouble.events("map")) >= 5)
+    trouble.send(3, signal.SIGKILL)
+    wait_until(lambda: "try 2" in batch.log() or batch.has_ended(), pause=0.1)
+    assert trouble.finish(batch)["map_tasks"]["reused"] == 0
+
+
+def test_an_mpirun_that_cannot_start_ranks_gives_way_to_srun(slurm, trouble, tmp_path):
+    Path("mpirun").write_text('#!/bin/sh\n[ "$1" = --version ] && echo "mpirun (Open MPI) 4.1.4"\n')
+    Path("mpirun").chmod(0o755)
+    batch = trouble.submit(env={"PATH": f"{tmp_path}:{cluster.PATH}"})
+    assert len(trouble.finish(batch)["workers"]) == 5 and "using srun" in batch.log()
+
+
+def test_each_task_of_an_array_is_its_own_job(trouble):
     Path("script").write_text('#!/bin/bash\n((SLURM_ARRAY_TASK_ID == 2)) || exec sleep 100\n'
-                              'exec mrapp-launch --patience=2 "$@"\n')
-    slurm.submit("sbatch", "-n3", "--array=1-2", "script", BUILD / "bin/trouble",
-                 *job.arguments("--worker-timeout", 3),
-                 env={"TROUBLE_EVENTS": str(events.events_file), "TROUBLE_MAP_SLEEP": "0.8"})
-    wait_until(lambda: has_recorded_maps(job))
-    events.send(0, signal.SIGKILL)
-    wait_until(lambda: finished(job.out))
-    job.check()
+                              'exec mrapp-launch "$@"\n')
+    trouble.start("sbatch", "-n3", "--array=1-2", "script")
+    trouble.wait_for_progress()
+    trouble.send(0, signal.SIGKILL)
+    trouble.gate.open()
+    wait_until(lambda: finished(trouble.job.out))
+    trouble.job.check()
 
 
-def test_scancel_means_stop(slurm, tmp_path):
-    job = TroubleJob(tmp_path)
-    batch, events = submit(slurm, job)
-    wait_until(lambda: has_recorded_maps(job))
+def test_a_heterogeneous_job_is_launched_again_and_requeued(slurm, trouble):
+    Path("script").write_text('#!/bin/bash\nexec mrapp-launch "$@"\n')
+    batch = trouble.start("sbatch", "-N2", "-n4", "--open-mode=append", ":", "-N1", "-n2", "script")
+    trouble.wait_for_progress()
+    trouble.send(0, signal.SIGKILL)
+    wait_until(lambda: "try 2" in batch.log() or batch.has_ended(), pause=0.1)
+    assert "starting try 2 on 2 of 2 nodes" in batch.log() and "first component" in batch.log()
+    trouble.gate.wait_for_progress(trouble, tries=2)
+    slurm.run("scancel", "--signal=USR1", "--batch", f"{batch.number}+0")
+    wait_until(batch.is_requeued, pause=0.1)
+    batch.release()
+    assert trouble.finish(batch)["map_tasks"]["reused"] > 2
+
+
+def test_scancel_means_stop(slurm, trouble):
+    batch = trouble.submit()
+    trouble.wait_for_progress()
     slurm.run("scancel", batch.number)
     assert batch.wait() == "CANCELLED"
-    events.wait_for_ranks()
-    assert batch.field("RestartCnt") == "0" and not finished(job.out) and "try 2" not in batch.log()
-    job.run()
-    job.check()
-    assert job.report()["map_tasks"]["reused"] > 0
+    trouble.wait_for_ranks()
+    assert batch.field("RestartCnt") == "0" and not finished(trouble.job.out) and "try 2" not in batch.log()
+    trouble.job.run()
+    assert trouble.job.report()["map_tasks"]["reused"] > 0
+    trouble.job.check()
 
 
 @pytest.mark.parametrize("missing, status, message", [(False, 1, "told to throw"), (True, 2, "No such")])
 def test_a_job_at_fault_is_not_tried_again(slurm, tmp_path, missing, status, message):
-    job = TroubleJob(tmp_path, text=b"map!throw\n")
+    trouble = Batch(slurm, tmp_path, passes=MAPS, text=b"map!throw\n")
     if missing:
-        job.input.unlink()
-    batch, _ = submit(slurm, job, env={"TROUBLE_OBEY": "1", "TROUBLE_MAP_SLEEP": "0"})
+        trouble.job.input.unlink()
+    batch = trouble.submit(env={"TROUBLE_OBEY": "1"})
     assert batch.wait() == "FAILED"
     assert f"ExitCode={status}:0" in slurm.run("scontrol", "show", "job", batch.number)
     assert batch.log().count(message) == 1 and batch.field("RestartCnt") == "0"
 
 
+@pytest.mark.parametrize("mpi", ["none", "pmix"])
+def test_a_command_typed_in_a_step_is_no_rank(slurm, mpi):
+    Path("in").write_text("a\n")
+    Path("script").write_text("#!/bin/bash\nmrapp wordcount in -o batch\n")
+    commands = ["mrapp --help", "mrapp wordcount in -o typed", "sh -c 'mrapp wordcount in -o nested; exit'",
+                "mrapp-launch --ranks 3 mrapp wordcount in -o launched", "sbatch -n1 script"]
+    status, shown = slurm.type_in(["srun", "-n2", f"--mpi={mpi}", "--pty", "bash", "--norc"],
+                                  "unset HISTFILE; " + " && ".join(commands) + "; exit\n")
+    assert status == 0 and "Usage: " in shown, shown
+    batch = cluster.Job(slurm, shown.split("Submitted batch job ")[1].split()[0])
+    assert batch.wait() == "COMPLETED", batch.log()
+    for out, workers in {"typed": 1, "nested": 1, "launched": 2, "batch": 1}.items():
+        assert (joined(out), len(report(out)["workers"])) == (b"a\t1\n", workers)
+
+
+def test_srun_with_no_plugin_for_mpi_is_refused_once(slurm):
+    Path("in").write_text("a\n")
+    job = ["mrapp", "wordcount", "in", "-o", "out"]
+    done = subprocess.run(["srun", "-n4", "--mpi=none", *job], env=slurm.environment, text=True,
+                          stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == 2 and not Path("out").exists()
+    assert done.stderr.count("srun started 4 ranks") == 1 and "give srun --mpi=pmi" in done.stderr
+    assert slurm.run("srun", "-n4", "--mpi=none", "mrapp", "--help").count("Usage:") == 1
+    slurm.run("srun", "-n1", "--mpi=none", *job)
+    assert joined("out") == b"a\t1\n"
+
+
+def test_each_rank_knows_its_node_though_it_was_given_the_batch_nodes_variables(slurm):
+    """MPICH's mpirun does this before 4.1; Open MPI's does it when told to."""
+    Path("in").write_text("a\n")
+    flags = "-x SLURMD_NODENAME -x SLURM_TASK_PID -x SLURM_CPUS_ON_NODE" * OPEN_MPI
+    batch = slurm.submit("sbatch", "-N3", "-n5", "--wrap", f"mpirun {flags} mrapp wordcount in -o out")
+    assert batch.wait() == "COMPLETED", batch.log()
+    assert [worker["node"] for worker in report("out")["workers"]] == ["n1", "n2", "n2", "n3"]
+    assert report("out")["memory"] == 250 << 20  # half of a CPU's
+
+
 @pytest.mark.skipif("MR_TIME_LIMIT" not in os.environ, reason="takes minutes; set MR_TIME_LIMIT=2")
 def test_a_real_time_limit(slurm, tmp_path):
     minutes = int(os.environ["MR_TIME_LIMIT"])
-    job = TroubleJob(tmp_path)
-    batch, _ = submit(slurm, job, f"--time={minutes}", env={"TROUBLE_MAP_SLEEP": str(13 * minutes)})
+    trouble = Batch(slurm, tmp_path, passes=MAPS)
+    batch = trouble.submit(f"--time={minutes}", env={"TROUBLE_MAP_SLEEP": str(26 * minutes)})
     requeues = 0
     while not batch.has_ended():
         if batch.is_requeued(requeues + 1):
             requeues += 1
-            job.wipe_scratch()
+            trouble.job.wipe_scratch()
             batch.release()
         time.sleep(1)
-    assert batch.wait() == "COMPLETED" and requeues > 0, batch.log()
-    job.check()
-    assert "stopped for the time limit" in batch.log() and job.report()["map_tasks"]["reused"] > 0
+    assert trouble.finish(batch)["map_tasks"]["reused"] > 0 and requeues > 0
+    assert "stopped for the time limit" in batch.log()
 
 
 @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
-def test_a_lost_node(tmp_path, launcher):
-    job = TroubleJob(tmp_path)
-    with cluster.Slurm() as own:
-        batch, events = submit(own, job, f"--with={launcher}")
-        wait_until(lambda: has_recorded_maps(job))
-        own.lose("n3")
-        events.send(0, signal.SIGKILL)
-        wait_until(lambda: finished(job.out) or batch.has_ended(), pause=0.2)
-        assert "on 2 of 3 nodes" in batch.log()
-    job.check()
-    assert [worker["node"] for worker in job.report()["workers"]] == ["n2"]
+def test_a_lost_node(slurm, trouble, launcher):
+    batch = trouble.submit(f"--with={launcher}")
+    trouble.wait_for_progress()
+    slurm.lose("n3")
+    trouble.send(0, signal.SIGKILL)
+    trouble.gate.open()
+    wait_until(lambda: finished(trouble.job.out) or batch.has_ended(), pause=0.1)
+    assert "on 2 of 3 nodes" in batch.log()
+    trouble.job.check()
+    assert [worker["node"] for worker in trouble.job.report()["workers"]] == ["n1", "n2", "n2"]
