@@ -122,6 +122,8 @@ std::size_t peek_fastq(Cursor& in, Sequence& sequence) {
                     "the file's first records are wrapped; seqtk seq unwraps it"
                   : "a record's third line, and only that, must start with +");
   }
+  // The search for a split's first record could take such a line for a header.
+  if (is_header(text(1), '@')) malformed("a record's bases start with @");
   if (text(1).size() != text(3).size()) malformed("the bases and the quality differ in length");
   sequence = {name_in(text(0)), text(1), text(3)};
   return size;

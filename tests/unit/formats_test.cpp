@@ -98,8 +98,8 @@ TEST_F(Formats, FastqGivesEachRecordOnceThoughQualitiesStartWithAtOrPlus) {
 }
 
 TEST_F(Formats, MalformedFastqFailsAtEverySplitSize) {
-  for (const char* middle :
-       {"@b\nAC\n+\nI\n", "b\nAC\n+\nII\n", "@b\nAC\nII\n", "@b\nAC\nGT\n+\nII\nI\n", ">b\nAC\n"}) {
+  for (const char* middle : {"@b\nAC\n+\nI\n", "b\nAC\n+\nII\n", "@b\nAC\nII\n",
+                             "@b\nAC\nGT\n+\nII\nI\n", ">b\nAC\n", "@b\n@C\n+\n+I\n"}) {
     const InputFile file = write(std::string("@a\nAC\n+\nII\n") + middle + "@c\nAC\n+\nII\n");
     for (std::uint64_t split = 1; split <= file.size; ++split)
       EXPECT_THROW(read(Fastq{}, file, split), Fatal);
