@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <fstream>
+#include <memory>
 
 namespace mr::detail::h5 {
 namespace {
@@ -32,7 +33,7 @@ Handle file_access() {
 
 Handle creation_access() {
   Handle access = file_access();
-  // From HDF5 2.0 the default is a later format, in which groups hold the time they were made.
+  // From HDF5 2.0 the default is a later format, in which a group may hold the time it was made.
   check(H5Pset_libver_bounds(*access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110));
   return access;
 }
@@ -72,6 +73,13 @@ std::optional<NumberType> number_type_of(hid_t stored) {
     return NumberType{true, true, std::clamp(size, sizeof(float), sizeof(long double))};
   if (kind != H5T_INTEGER) return std::nullopt;
   return NumberType{false, H5Tget_sign(stored) != H5T_SGN_NONE, std::min<std::size_t>(size, 8)};
+}
+
+std::string member_name(hid_t compound, unsigned index) {
+  const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(compound, index),
+                                                             H5free_memory);
+  if (!name) fail();
+  return name.get();
 }
 
 std::vector<hsize_t> extent_of(hid_t space) {

@@ -21,6 +21,7 @@ Handle create_file(const std::string& path);
 hid_t native_type(NumberType type);
 // The least native type that holds the numbers of a stored type; empty if it has no numbers.
 std::optional<NumberType> number_type_of(hid_t stored);
+std::string member_name(hid_t compound, unsigned index);
 
 std::vector<hsize_t> extent_of(hid_t space);
 std::vector<hsize_t> shape_of(hid_t dataset);

@@ -65,9 +65,7 @@ MemberReader::Picked MemberReader::pick(hid_t stored, std::string_view member) {
   }
   std::vector<std::string> names;
   for (unsigned i = 0; i < static_cast<unsigned>(check(H5Tget_nmembers(stored))); ++i) {
-    const std::unique_ptr<char, decltype(&H5free_memory)> raw(H5Tget_member_name(stored, i),
-                                                              H5free_memory);
-    const std::string& name = names.emplace_back(raw.get());
+    const std::string& name = names.emplace_back(member_name(stored, i));
     if (member != name && !member.starts_with(name + '.')) continue;
     Picked inner = pick(*Handle(H5Tget_member_type(stored, i)),
                         member.substr(std::min(name.size() + 1, member.size())));

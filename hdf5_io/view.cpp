@@ -128,6 +128,20 @@ bool boxes_meet(const Box& one, const Box& other) {
   return true;
 }
 
+// HDF5 leaves a member that the source lacks as it finds it in memory.
+bool has_members(hid_t stored, hid_t wanted) {
+  const H5T_class_t kind = H5Tget_class(wanted);
+  if (kind != H5Tget_class(stored)) return true;  // it converts, or fails
+  if (kind == H5T_ARRAY)
+    return has_members(*Handle(H5Tget_super(stored)), *Handle(H5Tget_super(wanted)));
+  if (kind != H5T_COMPOUND) return true;
+  // The reader asks for one member at a time.
+  const int index = H5Tget_member_index(stored, member_name(wanted, 0).c_str());
+  return index >= 0 &&
+         has_members(*Handle(H5Tget_member_type(stored, static_cast<unsigned>(index))),
+                     *Handle(H5Tget_member_type(wanted, 0)));
+}
+
 std::vector<std::size_t> long_axes(const Box& box) {
   std::vector<std::size_t> axes;
   for (std::size_t axis = 0; axis < box.extent.size(); ++axis) {
@@ -296,7 +310,7 @@ Shape View::chunk() {
 Encoding View::adopt_encoding(hid_t type) {
   const auto own = number_type_of(type);
   if (mappings_.empty() || !own) return {};
-  const Encoding encoding = open(mappings_[0].source).encoding();
+  Encoding encoding = open(mappings_[0].source).encoding();
   adopted_ = encoding;
   if (encoding.unsigned_size == 0 || *own == NumberType{false, true, encoding.unsigned_size})
     return encoding;
@@ -342,6 +356,8 @@ void View::read(hid_t type, hid_t memory_space, hid_t file_space, void* to) {
     const Handle in_memory(H5Sselect_project_intersection(file_space, memory_space, *mapping.to));
     if (points_in(*in_memory) == 0) continue;
     Dataset& source = open(mapping.source);
+    if (!has_members(source.type(), type))
+      fail_on(mapping.source, "it lacks the member that is read");
     const Handle all = selection_in(source, mapping);
     const Handle in_source(points_in(*all) == 1
                                ? H5Scopy(*all)

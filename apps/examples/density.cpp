@@ -15,9 +15,14 @@ int main(int argc, char** argv) {
                         if (position.size() != 3 * rows.size())
                           throw std::runtime_error("a position needs 3 numbers");
                         for (std::size_t row = 0; row < rows.size(); ++row) {
+                          const auto place = position.subspan(3 * row, 3);
+                          if (std::isnan(mass[row] + place[0] + place[1] + place[2])) {
+                            out.count("incomplete");  // a missing number is NaN
+                            continue;
+                          }
                           Cell cell{};
                           for (std::size_t axis = 0; axis < 3; ++axis) {
-                            cell[axis] = std::llround(std::floor(position[3 * row + axis] / width));
+                            cell[axis] = std::llround(std::floor(place[axis] / width));
                           }
                           out.emit(cell, mass[row]);
                         }

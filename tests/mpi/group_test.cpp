@@ -54,7 +54,7 @@ TEST_F(Groups, ATextPrefixIsSplitByAKeyThatSortsBeforeItsSeparator) {
           .map([](std::string_view url, auto& out) { out.emit(url, 1); })
           .group_by([](const std::string& url) { return url.substr(0, url.find('/')); })
           .combine(std::plus{});
-  const auto run_on = [&](const std::string& text) {
+  const auto run_on = [&](const std::string& text) -> const auto& {
     set_inputs({text});
     return job;
   };

@@ -76,12 +76,22 @@ def test_a_source_that_cannot_be_read_is_named(damage, cause):
         assert "s.h5'" in errors and cause in errors
 
 
+def test_a_source_that_lacks_a_member_is_named():
+    both = numpy.dtype([("a", "f8"), ("b", "f8")])
+    write("r.h5", numpy.ones(3, both))
+    write("s.h5", numpy.ones(3, [("a", "f4")]))
+    join_rows("view.h5", ["r.h5", "s.h5"], dtype=both)
+    assert summary("view.h5:/x", "--field", "a")["min"] == 1
+    assert "'s.h5': it lacks the member" in refusal("view.h5:/x", "--field", "b", status=1)
+
+
 def test_our_own_joined_file_with_more_parts_than_open_files():
     with h5py.File("in.h5", "w") as file:
         file["mass"], file["position"] = numpy.arange(1.0, 501), numpy.arange(1500.0).reshape(500, 3)
+        file["position"].attrs["_FillValue"] = 1499.0
     run("example-density", "in.h5", "-o", "cells", "-R", 80)
     assert summary("cells/_all.h5:/mass", wrapper=FEW_FILES) == {
-        "count": 500, "nan": 0, "min": 1, "max": 500, "mean": 250.5}
+        "count": 499, "nan": 0, "min": 1, "max": 499, "mean": 250}
 
 
 def test_sources_are_found_where_hdf5_finds_them():

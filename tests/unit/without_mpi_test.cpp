@@ -86,18 +86,21 @@ TEST(Lossless, EveryWayIntoAKeyOrValueIsChecked) {
             }),
             "the number 256 does not fit in an unsigned integer of 8 bits");
 
+  const auto optionals = [](int, auto& out) {
+    out.emit(1, 7);
+    out.emit(2, {});
+    out.emit(3, std::nullopt);
+    out.emit(4, std::optional(-4));
+  };
+  EXPECT_EQ(
+      outcome_in_memory(Job<int, std::optional<unsigned>>("optional").map(Items<int>{}, optionals)),
+      "the number -4 does not fit in an unsigned integer of 32 bits");
+
   long key = 5;
-  const auto job = Job<long, std::optional<unsigned>>("parameter")
-                       .map(Items<int>{},
-                            [&](int, auto& out) {
-                              out.emit(key, 7);
-                              out.emit(key, {});
-                              out.emit(key, std::nullopt);
-                            })
-                       .reduce([](short narrow, auto& values, auto& out) {
-                         for (const auto& value : values) out.emit(narrow, value.value_or(1));
-                       });
-  EXPECT_EQ(outcome_in_memory(job), "5\t7\n5\t1\n5\t1\n");
+  const auto job = Job<long, int>("parameter")
+                       .map(Items<int>{}, [&](int, auto& out) { out.emit(key, 7); })
+                       .reduce([](short narrow, auto&, auto& out) { out.emit(narrow); });
+  EXPECT_EQ(outcome_in_memory(job), "5\n");
   key = 40'000;
   EXPECT_EQ(outcome_in_memory(job), "the number 40000 does not fit in a signed integer of 16 bits");
 }
