@@ -201,9 +201,11 @@ TaskResult Workbench::reduce(const TaskOrder& order, std::vector<Segment> segmen
   if (setting_.job.group) {
     const Grouping grouping{setting_.job.group, setting_.job.partition, setting_.plan.reduces,
                             order.task - setting_.plan.maps};
-    Merger merger(input.segments(), setting_.budget, merge_buffers_, probe);
-    GroupedKeys groups(merger, grouping, probe, skipped);
+    std::optional<Merger> merger(std::in_place, input.segments(), setting_.budget, merge_buffers_,
+                                 probe);
+    GroupedKeys groups(*merger, grouping, probe, skipped);
     reduce_all(groups);
+    merger.reset();  // which closes its files
     if (groups.may_have_split()) {
       require_whole_groups(input.segments(), grouping, setting_.budget, merge_buffers_,
                            setting_.space, fmt::format("groups-{}", order.attempt), probe,
