@@ -31,8 +31,9 @@ bool is_directory(const std::string& path) {
 void set_modified(const std::string& path, std::int64_t modified_ns) {
   constexpr std::int64_t billion = 1'000'000'000;
   const std::int64_t fraction = (modified_ns % billion + billion) % billion;
+  // Some FUSE file systems ignore one time without the other.
   const std::array<timespec, 2> times{
-      {{0, UTIME_OMIT}, {(modified_ns - fraction) / billion, fraction}}};
+      {{0, UTIME_NOW}, {(modified_ns - fraction) / billion, fraction}}};
   if (utimensat(AT_FDCWD, path.c_str(), times.data(), 0) != 0) throw IoError("write", path, errno);
 }
 
