@@ -31,6 +31,7 @@ target_link_libraries(bare-mpi PRIVATE MPI::MPI_CXX)
 
 add_library(slow-disk MODULE programs/slow_disk.cpp)
 set_target_properties(slow-disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_compile_features(slow-disk PRIVATE cxx_std_20)
 add_dependencies(store-client slow-disk)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
