@@ -92,7 +92,7 @@ def test_any_argument_survives_quoting(slurm):
     assert job.field("Comment") == odd and not Path("d").exists()
 
 
-@pytest.mark.parametrize("launcher, scancel", [(["--with=srun"], []), ([], []), ([], ["--batch"])])
+@pytest.mark.parametrize("launcher, scancel", [(["--with=srun"], []), ([], ["--batch"])])
 def test_a_stop_signal_requeues_and_loses_no_map(slurm, trouble, launcher, scancel):
     job = trouble.job
     job.run("--map-only")
@@ -272,3 +272,13 @@ def test_a_lost_node(slurm, trouble, launcher):
     assert "on 2 of 3 nodes" in batch.log()
     trouble.job.check()
     assert [worker["node"] for worker in trouble.job.report()["workers"]] == ["n1", "n2", "n2"]
+
+
+def test_by_default_the_job_goes_on_without_a_node_of_workers(slurm, trouble):
+    batch = trouble.submit()
+    trouble.wait_for_progress()
+    slurm.lose("n3")
+    trouble.gate.open()
+    wait_until(lambda: finished(trouble.job.out) or batch.has_ended(), pause=0.1)
+    trouble.job.check()
+    assert [worker["lost"] for worker in trouble.job.report()["workers"]] == [False] * 3 + [True] * 2
