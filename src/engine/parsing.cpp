@@ -13,6 +13,11 @@ void parse(CLI::App& app, std::vector<std::string> arguments) {
   std::reverse(arguments.begin(), arguments.end());
   try {
     app.parse(arguments);
+  } catch (const CLI::ExtrasError&) {
+    // What follows the name of a mistyped option may be a password.
+    std::vector<std::string> words = app.remaining(true);
+    for (std::string& word : words) word = word.substr(0, word.find('='));
+    refuse(fmt::format("{}; see {} --help", CLI::ExtrasError(words).what(), app.get_name()));
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() != 0) {
       refuse(fmt::format("{}; see {} --help", error.what(), app.get_name()));

@@ -72,10 +72,10 @@ def test_no_part_of_a_long_secret_is_shown():
 
 @pytest.mark.parametrize("options, status", [
     (["-cmdenv", SECRET], 2), (["-D", SECRET], 2), (["-reducer", f"cat '{SECRET}"], 2),
-    (["-reducer", f"KEY={SECRET} cat"], 1)])
+    ([f"-cmdenv=KEY={SECRET}"], 2), (["-reducer", f"KEY={SECRET} cat"], 1)])
 def test_a_mistake_is_named_without_its_value(options, status):
     log = mrapp(*stream("cat", *options), status=status).stderr
-    assert options[0][1:] in log and SECRET not in log
+    assert options[0].split("=")[0][1:] in log and SECRET not in log
 
 
 def test_the_submitted_script_is_private(tmp_path):
