@@ -25,12 +25,6 @@ constexpr auto unlimited = std::numeric_limits<std::uint64_t>::max();
 
 std::atomic<bool> has_foreign_node_name{false};
 
-std::string host_name() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return host.data();
-}
-
 // The process that Slurm started on this node, if ours has the variables of some other one.
 std::optional<ProcessInfo> overridden_slurm_task() {
   const auto claimed = environment("SLURM_TASK_PID");
@@ -126,6 +120,12 @@ std::optional<std::string> node_variable(const char* name) {
   static const auto task = overridden_slurm_task();
   const auto own = task ? task->variable(name) : std::nullopt;
   return own ? own : environment(name);
+}
+
+std::string host_name() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return host.data();
 }
 
 std::string node_name() {

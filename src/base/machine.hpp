@@ -16,6 +16,8 @@ std::optional<std::string> environment(const char* name);
 // node with the value that it has on theirs; this is the node's own, where that can be found.
 std::optional<std::string> node_variable(const char* name);
 
+std::string host_name();
+
 // Slurm's name for this node, or else its host name.
 std::string node_name();
 

@@ -1,7 +1,6 @@
 #include "engine/scratch.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -64,12 +63,6 @@ std::optional<ScratchRoot> try_root_within(double patience, const std::string& p
 
 std::string prefix_for(const LaunchPlan& plan) {
   return fmt::format("{}{:016x}-", scratch_prefix, checksum(plan.family));
-}
-
-std::string host_name() {
-  utsname system{};
-  uname(&system);
-  return system.nodename;
 }
 
 std::string boot_of(const ProcessId& process) {
