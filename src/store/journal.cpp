@@ -70,7 +70,7 @@ void Journal::require_owner() const {
 
 void Journal::put(const std::string& path, std::string_view bytes) {
   const std::string staged = join(lease_->directory(), "next");
-  write_private(staged, bytes);
+  write_synced(staged, bytes, 0600);
   rename_path(staged, path);
   sync_directory(store_);
 }

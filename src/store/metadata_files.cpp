@@ -142,13 +142,6 @@ void refuse_damaged(const Metadata& metadata) {
          "--accept-rollback");
 }
 
-void write_private(const std::string& path, std::string_view bytes) {
-  File file = File::create(path, 0600);
-  file.write(bytes);
-  file.sync();
-  file.close();
-}
-
 void create_store(const std::string& store, Config config) {
   if (config.chunk_size < block_size || config.chunk_size > GiB ||
       config.chunk_size % block_size != 0) {
@@ -161,7 +154,7 @@ void create_store(const std::string& store, Config config) {
   Catalog catalog;
   catalog.config = std::move(config);
   catalog.config.id = random_number();
-  write_private(join(store, "next"), to_checkpoint(catalog, 0));
+  write_synced(join(store, "next"), to_checkpoint(catalog, 0), 0600);
   rename_path(join(store, "next"), checkpoint_path(store, 0));
   sync_directory(store);
 }

@@ -23,9 +23,6 @@ Metadata load_metadata(const std::string& store);
 Metadata peek_at_metadata(const std::string& store);
 [[noreturn]] void refuse_damaged(const Metadata& metadata);
 
-// Synced, and for its owner alone, whatever becomes of the directory's mode.
-void write_private(const std::string& path, std::string_view bytes);
-
 void create_store(const std::string& store, Config config);
 
 }  // namespace mr::detail::chunks
