@@ -65,6 +65,7 @@ class Slurm:
         self.environment |= {
             "PATH": PATH, "SLURM_CONF": str(self.home / "slurm.conf"), "OMPI_MCA_btl": "self,tcp",
             "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo",
+            "OMPI_MCA_odls_base_sigkill_timeout": "0",  # or an mpirun takes two seconds to end
             "MRAPP_LAUNCH_OPTIONS": "--start-timeout=20 --patience=1"}
         try:
             self.start()
