@@ -31,6 +31,7 @@ FileStatus to_status(const Entry& entry) {
   return {.kind = entry.directory ? FileStatus::Kind::directory : FileStatus::Kind::regular,
           .size = entry.size,
           .modified_ns = entry.modified_ns,
+          .changed_ns = entry.stored_ns,
           .identity = {static_cast<dev_t>(-1), checksum(entry.path)},
           .owner = geteuid(),
           .whole = entry.whole};

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from launch import BUILD, MPIRUN, Running, joined, mrapp, outputs, report, run, survivor_flags
 from store import CHUNK, Store, text_of
-from trouble_job import TroubleJob
+from trouble_job import TroubleJob, answer
 
 
 @pytest.fixture
@@ -160,3 +161,20 @@ def test_a_readers_own_hints(store):
     ran = [line.split("\t") for line in joined("out").decode().splitlines()]
     local = sum(name.split("-")[1] == node for name, node in ran)
     assert report("out")["locality"]["local_tasks"] == local >= 10
+
+
+def test_an_input_put_again_with_its_size_and_time_kept(store, tmp_path):
+    job, arguments = staged(store, tmp_path, "-o", "out")
+    source = tmp_path / "source"
+    with Running(tmp_path, *arguments, "--store", store.path, **store.nodes,
+                 env={"TROUBLE_REDUCE_GATE": "1 never"}) as running:
+        running.wait_for("reduce")
+        running.send(0, signal.SIGUSR1)
+        assert running.wait() == 75
+    before = source.stat()
+    for text, status in (job.text.upper(), 2), (job.text, 0):
+        source.write_bytes(text)
+        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+        store.fs("put", source, "/in", "--overwrite")
+        assert ("has other bytes" in store.run("trouble", *arguments, status=status).stderr) == (status == 2)
+    assert sorted(joined("out").splitlines()) == answer(job.text) and report("out")["map_tasks"]["run"] == 0

@@ -139,7 +139,7 @@ class Download {
 
  private:
   static Transfer whole(const std::string& local, const Entry& entry) {
-    return {local, entry.path, 0, 0, entry.size, entry.modified_ns};
+    return {local, entry.path, 0, 0, entry.size, entry.modified_ns, entry.stored_ns};
   }
 
   // The time of storing tells a file from one that replaced it with the same size and time.
