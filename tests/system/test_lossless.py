@@ -11,7 +11,7 @@ from launch import SOURCE
 EMITS = [
     ("std::string, std::uint64_t", '"k", -1.5'),
     ("int, int", "0.5f, 1"),
-    ("int, float", "1, 0.1"),
+    ("int, unsigned short", "1, 0.1F"),
     ("int, bool", '1, "text"'),
     ("std::pair<std::string, short>, int", '{"k", 1.5}, 1'),
     ("int, std::tuple<int, std::pair<int, long>>", "1, {1, {2, 3.5}}"),

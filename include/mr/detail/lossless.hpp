@@ -1,5 +1,5 @@
-// Conversions of keys and values that keep every number as it is. One that would drop a fraction
-// or round a float does not compile; an integer is checked as it is converted.
+// Conversions of keys and values that never wrap or cut a number. One that would drop a fraction
+// does not compile, and an integer is checked as it is converted. Floating point rounds, as always.
 #pragma once
 
 #include <cstddef>
@@ -22,9 +22,7 @@ concept Arithmetic = std::is_arithmetic_v<std::remove_cvref_t<T>>;
 template <class To, class From>
 [[noreturn, gnu::noinline, gnu::cold]] void fail_to_fit(From number) {
   using Shown = std::conditional_t<sizeof(From) <= 8, decltype(+number), long double>;
-  const char* kind = std::is_floating_point_v<To> ? "a float"
-                     : std::is_signed_v<To>       ? "a signed integer"
-                                                  : "an unsigned integer";
+  const char* kind = std::is_signed_v<To> ? "a signed integer" : "an unsigned integer";
   throw std::range_error("the number " + std::to_string(static_cast<Shown>(number)) +
                          " does not fit in " + kind + " of " + std::to_string(8 * sizeof(To)) +
                          " bits; use a type that holds it, or a cast");
@@ -32,19 +30,8 @@ template <class To, class From>
 
 template <class To, class From>
 constexpr bool integer_fits(From number) {
-  if constexpr (std::is_floating_point_v<To>) {
-    constexpr int digits = std::numeric_limits<From>::digits;
-    if constexpr (digits <= std::numeric_limits<To>::digits) {
-      return true;
-    } else {
-      constexpr To past_greatest = 2 * static_cast<To>(From{1} << (digits - 1));
-      const auto rounded = static_cast<To>(number);
-      return rounded < past_greatest && static_cast<From>(rounded) == number;
-    }
-  } else {
-    const auto wrapped = static_cast<To>(number);
-    return static_cast<From>(wrapped) == number && (wrapped > To{}) == (number > From{});
-  }
+  const auto wrapped = static_cast<To>(number);
+  return static_cast<From>(wrapped) == number && (wrapped > To{}) == (number > From{});
 }
 
 template <class To, class From>
@@ -53,10 +40,7 @@ template <class To, class From>
     static_assert(std::is_floating_point_v<To>,
                   "mr: a floating-point number would lose its fraction in this key or value; give "
                   "the job a floating-point type, or round the number and cast it");
-    static_assert(!std::is_floating_point_v<To> || sizeof(To) >= sizeof(From),
-                  "mr: a floating-point number would be rounded in this key or value; give the "
-                  "job a wider type, or cast the number");
-  } else {
+  } else if constexpr (!std::is_floating_point_v<To>) {
     // A bool asks only whether it is zero, and a char is a byte of text, whatever its sign.
     constexpr bool is_byte = sizeof(To) == 1 && sizeof(From) == 1 &&
                              (std::is_same_v<To, char> || std::is_same_v<From, char>);
