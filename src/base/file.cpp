@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <thread>
 
 #include "base/errors.hpp"
 #include "base/file_system.hpp"
@@ -285,8 +286,10 @@ bool try_remove(const std::string& path) noexcept {
 void remove_tree(const std::string& path) noexcept {
   refresh_absent_name(path);
   std::error_code ignored;
-  // remove_all stops at the first entry that another rank has removed before it.
+  // remove_all stops at the first entry that another rank has removed before it. And NFS and FUSE
+  // keep a removed file under a hidden name until they have heard that it is closed.
   for (int round = 0; round < 8; ++round) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2 * round * round));
     std::filesystem::remove_all(path, ignored);
     if (!ignored) return;
   }
