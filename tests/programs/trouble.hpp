@@ -10,8 +10,8 @@ namespace trouble {
 std::string setting(const std::string& name);
 double number(const std::string& name);
 
-// Appends "<what> <rank> <pid>" to the file TROUBLE_EVENTS, then sleeps TROUBLE_<WHAT>_SLEEP
-// seconds.
+// Appends "<what> <rank> <pid>" to the file TROUBLE_EVENTS, raises TROUBLE_<WHAT>_SIGNAL, waits
+// at TROUBLE_<WHAT>_GATE, and sleeps TROUBLE_<WHAT>_SLEEP seconds.
 void event(const std::string& what);
 
 // Routes the engine's file calls through TROUBLE_FAULT and TROUBLE_SCRATCH_BYTES.

@@ -86,6 +86,17 @@ class FaultyFiles final : public mr::detail::FileSystem {
   std::atomic<std::uint64_t> scratch_used_{0};
 };
 
+// `gate` is "<N> <path>": from the Nth such event of the launch on, wait until that file exists.
+void wait_at_gate(const std::string& kind, const std::string& gate) {
+  if (gate.empty()) return;
+  std::ifstream events(setting("EVENTS"));
+  int count = 0;
+  for (std::string line; std::getline(events, line);)
+    count += line.substr(0, line.find_first_of(": ")) == kind ? 1 : 0;
+  while (count >= std::stoi(gate) && !mr::detail::exists(gate.substr(gate.find(' ') + 1)))
+    usleep(5000);
+}
+
 }  // namespace
 
 std::string setting(const std::string& name) {
@@ -98,15 +109,11 @@ double number(const std::string& name) { return std::strtod(setting(name).c_str(
 void event(const std::string& what) {
   std::ofstream(setting("EVENTS"), std::ios::app)
       << fmt::format("{} {} {}\n", what, rank(), getpid());
-  std::string name = what.substr(0, what.find(':'));
+  const std::string kind = what.substr(0, what.find(':'));
+  std::string name = kind;
   std::transform(name.begin(), name.end(), name.begin(), ::toupper);
   if (const int signal = static_cast<int>(number(name + "_SIGNAL"))) raise(signal);
-  // "<N> <path>": from its Nth such event on, a rank waits until that file exists.
-  if (const std::string gate = setting(name + "_GATE"); !gate.empty()) {
-    static std::atomic<int> passed{0};
-    const bool closed = ++passed >= std::stoi(gate);
-    while (closed && !mr::detail::exists(gate.substr(gate.find(' ') + 1))) usleep(2000);
-  }
+  wait_at_gate(kind, setting(name + "_GATE"));
   const double seconds = number(name + "_SLEEP") * std::max(number("SLOWNESS"), 1.0);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }

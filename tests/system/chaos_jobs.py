@@ -69,8 +69,8 @@ class ChaosJob:
 
     def on_nodes(self, ranks, nodes):
         """Launch options that deal the ranks over nodes, each with a scratch of its own."""
-        script = (f'export SLURMD_NODENAME=$(({RANK} % {nodes})); export TMPDIR={self.scratch}/$SLURMD_NODENAME;'
-                  'mkdir -p "$TMPDIR"; exec "$@"')
+        script = (f'export SLURMD_NODENAME=$(({RANK} % {nodes}));'
+                  f'export TMPDIR={self.scratch}/$SLURMD_NODENAME; mkdir -p "$TMPDIR"; exec "$@"')
         return {"ranks": ranks, "wrapper": ["bash", "-c", script, "bash"]}
 
     def start(self, *options, **launching):

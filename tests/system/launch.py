@@ -48,7 +48,9 @@ def command(program, *arguments, ranks=0, flags=(), wrapper=()):
 
 
 def run(program, *arguments, status=0, env=None, cwd=None, **launch):
-    done = subprocess.run(command(program, *arguments, **launch), env=ENVIRONMENT | (env or {}),
+    # After a failure mpirun would wait a second before it kills ranks that have already gone.
+    env = ENVIRONMENT | {"OMPI_MCA_odls_base_sigkill_timeout": "0"} | (env or {})
+    done = subprocess.run(command(program, *arguments, **launch), env=env,
                           cwd=cwd, capture_output=True, text=True, errors="replace",
                           stdin=subprocess.DEVNULL, timeout=PATIENCE)
     assert status is None or done.returncode == status, (done.returncode, done.stderr)

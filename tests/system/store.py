@@ -9,7 +9,6 @@ import launch
 
 CHUNK = 64 << 10
 BEING_WRITTEN = "/disk-*/launch-*/*-"  # chunks, and a job's output on its way in
-NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}  # after a failure mpirun would wait two seconds
 RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
 
 
@@ -48,9 +47,9 @@ class Store:
     def login(self, *arguments, **options):
         return launch.mrapp("fs", *arguments, "--store", self.path, **options)
 
-    def run(self, program, *arguments, nodes=None, slow=None, env=None, **options):
+    def run(self, program, *arguments, nodes=None, slow=None, **options):
         nodes = nodes or self.node_names
-        return launch.run(program, *arguments, "--store", self.path, env=NO_GRACE | (env or {}),
+        return launch.run(program, *arguments, "--store", self.path,
                           **(slow.on(nodes) if slow else on_nodes(*nodes)), **options)
 
     def fs(self, *arguments, **options):

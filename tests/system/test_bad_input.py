@@ -8,8 +8,6 @@ import pytest
 from launch import finished, joined, mrapp, outputs, report
 from trouble_job import TroubleJob
 
-NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}  # or mpirun waits a second after a failure
-
 
 def messages(done):
     """Ours, without the launcher's."""
@@ -44,7 +42,7 @@ def test_a_refusal_is_one_message_and_starts_nothing(arguments, cause):
     os.mkfifo("pipe")
     Path("loop").mkdir()
     Path("loop/back").symlink_to(".")
-    [message] = messages(mrapp("wordcount", *arguments, "-o", "out", ranks=3, status=2, env=NO_GRACE))
+    [message] = messages(mrapp("wordcount", *arguments, "-o", "out", ranks=3, status=2))
     assert cause in message
     assert not Path("out").exists()
 

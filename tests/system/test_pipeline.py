@@ -8,8 +8,6 @@ import launch
 from launch import survivor_flags
 from trouble_job import REDUCES, TroubleJob, answer, make_text
 
-PACE = {"TROUBLE_REDUCE_SLEEP": "0.3"}
-
 
 def test_three_stages_give_the_independent_answer(tmp_path):
     job = TroubleJob(tmp_path, "--stages")
@@ -26,8 +24,7 @@ def test_three_stages_give_the_independent_answer(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGUSR1])
 def test_a_kill_in_each_stage_resumes_at_another_rank_count(tmp_path, stage, number):
     job = TroubleJob(tmp_path, "--stages")
-    with job.start("--no-backups", ranks=3, env=PACE) as running:
-        running.wait_for("reduce", (stage - 1) * REDUCES + 3)
+    with job.start_held("reduce", (stage - 1) * REDUCES + 3, "--no-backups", ranks=3) as running:
         running.send(0, number)
         assert (running.wait() == 75) == (number == signal.SIGUSR1)
     kept = sorted(path.name for path in job.out.glob("_checkpoint/stages-*/?"))
@@ -42,10 +39,9 @@ def test_a_kill_in_each_stage_resumes_at_another_rank_count(tmp_path, stage, num
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_later_stages_go_on_without_a_lost_worker(tmp_path, moment, number):
     job = TroubleJob(tmp_path, "--stages")
-    with job.start("--worker-timeout", 2, ranks=4, flags=survivor_flags(),
-                   env=PACE | {"TROUBLE_BETWEEN_SLEEP": "0.3"}) as running:
-        running.wait_for(moment, 4)
+    with job.start_held(moment, 4, "--worker-timeout", 2, ranks=4, flags=survivor_flags()) as running:
         running.send(2, number)
+        job.go()
         running.wait_for_ranks()
     job.check()
 
@@ -73,11 +69,10 @@ def test_a_pipeline_of_format_1_resumes_whole(tmp_path):
 @pytest.mark.parametrize("survivors", [False, True])
 def test_a_worker_frozen_while_the_pipeline_opens(tmp_path, survivors):
     job = TroubleJob(tmp_path, "--stages")
-    with job.start("--worker-timeout", 1.5, ranks=4, flags=survivor_flags() if survivors else [],
-                   env={"TROUBLE_CLAIM_GATE": f"1 {tmp_path}/go"}) as running:
-        running.wait_for("claim")
+    with job.start_held("claim", 1, "--worker-timeout", 1.5, ranks=4,
+                        flags=survivor_flags() if survivors else []) as running:
         running.send(2, signal.SIGSTOP)
-        (tmp_path / "go").touch()
+        job.go()
         assert running.wait() == 0
     assert "has stopped answering" in running.log.read_text()
     job.check()

@@ -19,12 +19,10 @@ def states(job):
     return sorted(job.out.glob("_checkpoint/state-*.h5"))
 
 
-def stop_half_way(job, number=signal.SIGUSR1, ranks=3):
+def stop_half_way(job, number=signal.SIGUSR1, ranks=3, checkpoints=0):
     """Returns how many maps had finished."""
-    # mpirun waits a second before it passes on SIGTERM.
-    pace = SLOW_MAPS if number == signal.SIGUSR1 or not ranks else {"TROUBLE_MAP_SLEEP": "0.8"}
-    with job.start(ranks=ranks, env=pace) as running:
-        running.wait_for("map", 7 if pace is SLOW_MAPS else 3)
+    with job.start_held("map", 7, ranks=ranks) as running:
+        running.wait_for("checkpoint", checkpoints)
         running.process.send_signal(number)
         status = running.wait()
     assert status == 75 or (ranks and (number != signal.SIGUSR1 or not OPEN_MPI))  # then the launcher's own
@@ -105,8 +103,8 @@ def test_a_hard_kill_keeps_finished_maps(tmp_path, options, wipe):
 @pytest.mark.parametrize("lose_a_part", [False, True])
 def test_finished_reduces_are_never_redone(tmp_path, lose_a_part):
     job = TroubleJob(tmp_path)
-    with job.start(ranks=2, env=SLOW_REDUCES) as running:
-        running.wait_for("publish", 3)
+    with job.start_held("reduce", 4, ranks=2):
+        wait_until(lambda: len(list(job.out.glob("part-*"))) >= 2)
     parts = {path: path.stat().st_ino for path in sorted(job.out.glob("part-*"))}
     if lose_a_part:
         parts.popitem()[0].unlink()
@@ -159,9 +157,9 @@ def test_a_rebuilt_program_must_be_accepted(tmp_path):
 @pytest.mark.parametrize("phase", ["map", "reduce"])
 def test_an_input_that_changes_fails_the_job(tmp_path, phase):
     job = TroubleJob(tmp_path)
-    with job.start(ranks=3, env={f"TROUBLE_{phase.upper()}_SLEEP": "0.5"}) as running:
-        running.wait_for(phase)
+    with job.start_held(phase, 1, ranks=3) as running:
         job.input.write_bytes(job.text.upper())
+        job.go()
         assert running.wait() == 1
     assert "changed while the job was running" in running.log.read_text()
     assert not finished(job.out)
@@ -172,7 +170,7 @@ def test_an_input_that_changes_fails_the_job(tmp_path, phase):
     (slice(0, 1), "starting again")])
 def test_a_damaged_checkpoint_falls_back_and_says_so(tmp_path, damaged, notice):
     job = TroubleJob(tmp_path, "--side-files")
-    stop_half_way(job, ranks=2)
+    stop_half_way(job, ranks=2, checkpoints=1)
     for path in [job.out / "_checkpoint/job.h5", *states(job)][damaged]:
         path.write_bytes(path.read_bytes()[:-100])
     log = job.run().stderr
@@ -203,15 +201,16 @@ def test_a_second_job_is_refused_while_the_first_lives(tmp_path):
 def test_a_frozen_master_that_wakes_cannot_touch_its_successor(tmp_path, frozen_at):
     job = TroubleJob(tmp_path)
     (tmp_path / "other").write_text("the successor's words\n")
-    pause = {f"TROUBLE_{frozen_at.upper()}_SLEEP": "1"}
-    with job.start("--worker-timeout", 2, env=pause) as frozen:
-        frozen.wait_for(frozen_at)
+    with job.start_held(frozen_at, 1, "--worker-timeout", 2) as frozen:
         frozen.send(0, signal.SIGSTOP)
         job.input, job.text = tmp_path / "other", b"the successor's words\n"
-        with job.start("--overwrite", env={"TROUBLE_REDUCE_SLEEP": "0.5"}) as successor:
+        with job.start("--overwrite", env={"TROUBLE_REDUCE_GATE": f"1 {tmp_path}/woken"}) as successor:
             successor.wait_for("reduce")
+            job.go()
             frozen.send(0, signal.SIGCONT)
-            assert (frozen.wait(), successor.wait()) == (1, 0)
+            assert frozen.wait() == 1
+            (tmp_path / "woken").touch()
+            assert successor.wait() == 0
     assert "taken over" in frozen.log.read_text()
     job.check()
 

@@ -14,8 +14,7 @@ from trouble_job import TroubleJob
 @pytest.fixture
 def stopped(tmp_path):
     job = TroubleJob(tmp_path)
-    with job.start(env={"TROUBLE_MAP_GATE": f"4 {tmp_path}/never"}) as running:
-        running.wait_for("map", 4)
+    with job.start_held("map", 4) as running:
         running.send(0, signal.SIGTERM)
         assert running.wait() == 75
     assert list(job.scratch.glob("*/map-*"))
@@ -50,8 +49,7 @@ def test_a_moved_job_uses_its_scratch_and_then_removes_it(stopped):
 
 def test_that_of_a_living_process_stays_though_its_output_is_not_seen(tmp_path):
     job = TroubleJob(tmp_path)
-    with job.start(env={"TROUBLE_MAP_GATE": f"4 {tmp_path}/never"}) as running:
-        running.wait_for("map", 4)
+    with job.start_held("map", 4):
         job.out.rename("hidden")
         assert len(run_another(job)) == 1
 

@@ -14,12 +14,12 @@ import pytest
 
 import launch
 from nfs import CachingNodes, why_not
-from store import CHUNK, NO_GRACE, Store, answers, on_nodes, tally, write_orders
+from store import CHUNK, Store, answers, on_nodes, tally, write_orders
 
 
 def client(store, orders, nodes="abc", **options):
     write_orders(orders)
-    return launch.run("store-client", store.path, ".", **on_nodes(*nodes), **{"env": NO_GRACE} | options)
+    return launch.run("store-client", store.path, ".", **on_nodes(*nodes), **options)
 
 
 def applied(files, order):
@@ -68,7 +68,7 @@ def test_no_acknowledged_operation_is_lost_with_the_master(tmp_path):
                   for rank in range(3)]
         place = generator.choice([str(store.path), ""])
         fault = {"TROUBLE_FAULT": f"{generator.randrange(1, 100 if place else 600)} kill",
-                 "TROUBLE_FAULT_RANK": "0", "TROUBLE_FAULT_PATH": place} | NO_GRACE
+                 "TROUBLE_FAULT_RANK": "0", "TROUBLE_FAULT_PATH": place}
         done = client(store, orders, env={} if last else fault, status=0 if last else None)
         assert "store" not in done.stderr.replace("store-client", ""), done.stderr
         kills += done.returncode != 0

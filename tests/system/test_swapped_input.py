@@ -27,14 +27,8 @@ def edited(text, at):
     return text[:at] + b"#" + text[at + 1:]
 
 
-def held_at(job, event, count=1):
-    """One process, which waits at that event for the file `go`."""
-    return job.start(env={f"TROUBLE_{event.upper()}_GATE": f"{count} {job.directory}/go"})
-
-
 def stop_after_maps(job, count):
-    with held_at(job, "map", count + 1) as running:
-        running.wait_for("map", count + 1)
+    with job.start_held("map", count + 1) as running:
         running.send(0, signal.SIGUSR1)
         assert running.wait() == 75
     assert job.report()["map_tasks"]["done"] == count
@@ -70,10 +64,9 @@ def test_a_change_to_what_no_finished_map_read_gives_the_new_result(tmp_path):
 @pytest.mark.parametrize("same", [False, True])
 def test_during_a_run(tmp_path, how, options, event, count, same):
     job = TroubleJob(tmp_path, *options)
-    with held_at(job, event, count) as running:
-        running.wait_for(event, count)
+    with job.start_held(event, count) as running:
         swap(job.input, job.text if same else edited(job.text, 10), how)
-        (tmp_path / "go").touch()
+        job.go()
         assert running.wait() == (0 if same else 1)
     if same:
         return job.check()
@@ -83,8 +76,7 @@ def test_during_a_run(tmp_path, how, options, event, count, same):
 
 def test_after_the_stage_that_read_it(tmp_path):
     job = TroubleJob(tmp_path, "--stages")
-    with held_at(job, "between") as running:
-        running.wait_for("between")
+    job.start_held("between", 1).kill_everything()
     swap(job.input, edited(job.text, 10))
     assert "has other bytes" in job.run(status=2).stderr
     swap(job.input, job.text)
@@ -103,8 +95,7 @@ def test_side_data(tmp_path):
     side = tmp_path / "side"
     side.write_text("one")
     job = TroubleJob(tmp_path, "--side-data", side)
-    with held_at(job, "map", 3) as running:
-        running.wait_for("map", 3)
+    with job.start_held("map", 3):
         wait_until(lambda: has_whole_file_checksum(job))
     swap(side, b"two")
     assert f"the side data '{side}' has other bytes" in job.run(status=2).stderr
@@ -118,8 +109,7 @@ def test_files_that_the_map_opens_itself(tmp_path):
     job.input, job.options = "on-a-1", ["on-a-2", "--hinted", "--split-size", 3]
     for name in "on-a-1", "on-a-2":
         (tmp_path / name).write_text("one")
-    with held_at(job, "map", 2) as running:
-        running.wait_for("map", 2)
+    with job.start_held("map", 2):
         wait_until(lambda: has_whole_file_checksum(job))
     swap(tmp_path / "on-a-1", b"two")
     assert "has other bytes" in job.run(status=2).stderr

@@ -7,17 +7,15 @@ from launch import Events, finished, is_running, survivor_flags, wait_until
 from trouble_job import TroubleJob
 
 QUICK = ["--worker-timeout", 2]
-UNHURRIED = {"TROUBLE_MAP_SLEEP": "0.1", "TROUBLE_REDUCE_SLEEP": "0.3",
-             "TROUBLE_EXCHANGE_SLEEP": "0.05"}
 
 
-@pytest.mark.parametrize("phase, count", [("map", 6), ("exchange", 2), ("reduce", 2)])
+@pytest.mark.parametrize("phase, count", [("map", 6), ("exchange", 1), ("reduce", 2)])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_job_outlives_a_worker(tmp_path, phase, count, number):
     job = TroubleJob(tmp_path, "--side-files")
-    with job.start(*QUICK, "--no-backups", ranks=4, flags=survivor_flags(), env=UNHURRIED) as running:
-        assert running.wait_for(phase, count)
+    with job.start_held(phase, count, *QUICK, "--no-backups", ranks=4, flags=survivor_flags()) as running:
         running.send(2, number)
+        job.go()
         running.wait_for_ranks()
     job.check()
     assert [worker["lost"] for worker in job.report()["workers"]] == [False, True, False]
@@ -26,23 +24,23 @@ def test_the_job_outlives_a_worker(tmp_path, phase, count, number):
 
 def test_a_frozen_worker_does_not_hang_a_plain_launcher(tmp_path):
     job = TroubleJob(tmp_path)
-    with job.start(*QUICK, ranks=3, env=UNHURRIED) as running:
-        running.wait_for("map", 4)
+    with job.start_held("map", 4, *QUICK, ranks=3) as running:
         running.send(1, signal.SIGSTOP)
+        job.go()
         assert running.wait() == 0
     job.check()
 
 
 def test_a_worker_that_comes_back_is_put_to_work(tmp_path):
     job = TroubleJob(tmp_path, "--side-files")
-    with job.start(*QUICK, ranks=3, env={"TROUBLE_MAP_SLEEP": "0.7"}) as running:
-        running.wait_for("map", 3)
+    with job.start_held("map", 3, *QUICK, ranks=3, env={"TROUBLE_REDUCE_SLEEP": "0.1"}) as running:
         running.send(1, signal.SIGSTOP)
         wait_until(lambda: "stopped answering" in running.log.read_text())
         running.send(1, signal.SIGCONT)
+        wait_until(lambda: "is back" in running.log.read_text())
+        job.go()
         assert running.wait() == 0
     job.check()
-    assert "is back" in running.log.read_text()
     assert job.report()["workers"][0]["reduce_tasks"] > 0
 
 
@@ -95,14 +93,10 @@ def test_a_worker_with_a_broken_scratch_is_retired(tmp_path, call):
 @pytest.mark.parametrize("moment", ["claim", "map"])
 def test_a_master_that_wakes_after_its_workers_have_left_ends(tmp_path, moment):
     job = TroubleJob(tmp_path)
-    with job.start("--worker-timeout", 1, ranks=3, flags=survivor_flags(),
-                   env={"TROUBLE_STUCK": "map", "TROUBLE_CLAIM_GATE": f"1 {tmp_path}/go"}) as running:
-        if moment == "map":
-            (tmp_path / "go").touch()
-        running.wait_for(moment)
+    with job.start_held(moment, 1, "--worker-timeout", 1, ranks=3, flags=survivor_flags()) as running:
         running.send(0, signal.SIGSTOP)
         assert running.wait_for("finalize", 2)
-        (tmp_path / "go").touch()
+        job.go()
         running.send(0, signal.SIGCONT)
         running.wait_for_ranks()
     assert "every worker was lost; run the same command again" in running.log.read_text()

@@ -50,6 +50,17 @@ class TroubleJob:
     def start(self, *extra, **launching):
         return launch.Running(self.directory, *self.arguments(*extra), **launching)
 
+    def start_held(self, event, count, *extra, env=None, **launching):
+        """Returns once that event has come so often. From then on each rank waits at it, until go()."""
+        (self.directory / "go").unlink(missing_ok=True)
+        gate = {f"TROUBLE_{event.upper()}_GATE": f"{count} {self.directory}/go"}
+        running = self.start(*extra, env=gate | (env or {}), **launching)
+        assert running.wait_for(event, count), running.log.read_text()
+        return running
+
+    def go(self):
+        (self.directory / "go").touch()
+
     def wipe_scratch(self):
         shutil.rmtree(self.scratch, ignore_errors=True)
 
