@@ -4,6 +4,10 @@ file(GLOB_RECURSE jobs CONFIGURE_DEPENDS mrapp/*.cpp)
 add_library(mrapp_objects OBJECT ${jobs}) # the tests link them again, with faults
 target_link_libraries(mrapp_objects PUBLIC mr::mr PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
 target_include_directories(mrapp_objects PRIVATE mrapp)
+mr_unite(mrapp_objects)
+if(MR_UNITY) # each job keeps its options at file scope, under names that the others use locally
+  target_compile_options(mrapp_objects PRIVATE -Wno-shadow)
+endif()
 add_executable(mrapp)
 target_link_libraries(mrapp PRIVATE mrapp_objects)
 set(launcher ${PROJECT_SOURCE_DIR}/slurm/mrapp-launch)

@@ -7,8 +7,8 @@
 namespace mr::detail {
 namespace {
 
-constexpr Seal seal{"checkpoint", 2,
-                    "resume with the later release, or start again with --overwrite"};
+constexpr Seal checkpoint_seal{"checkpoint", 2,
+                               "resume with the later release, or start again with --overwrite"};
 
 // One description of the layout serves both directions. `Stored` is the dataset's type, where
 // that is not the field's.
@@ -145,14 +145,14 @@ class Layout {
 template <class Record>
 std::string encode_file(const Record& record) {
   h5::Image image;
-  image.write("format_version", std::vector{seal.version});
-  Layout<true>(image, seal.version).visit(const_cast<Record&>(record));
-  return seal.put_on(image);
+  image.write("format_version", std::vector{checkpoint_seal.version});
+  Layout<true>(image, checkpoint_seal.version).visit(const_cast<Record&>(record));
+  return checkpoint_seal.put_on(image);
 }
 
 template <class Record>
 void decode_file(std::string_view bytes, Record& record) {
-  h5::Image image(seal.take_off(bytes));
+  h5::Image image(checkpoint_seal.take_off(bytes));
   Layout<false>(image, image.read<std::uint32_t>("format_version").at(0)).visit(record);
 }
 

@@ -37,11 +37,15 @@ add_dependencies(store-client slow-disk)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE cluster_simulation GTest::gtest_main rapidcheck)
+mr_unite(unit-tests)
+# GCC bug 80635: false on an empty std::optional.
+target_compile_options(unit-tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 gtest_discover_tests(unit-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES PROPERTIES LABELS unit TIMEOUT 300)
 
 file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
 add_executable(mpi-tests ${mpi_sources})
 target_link_libraries(mpi-tests PRIVATE test_support GTest::gtest)
+mr_unite(mpi-tests)
 
 set(launch_environment
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
@@ -55,8 +59,12 @@ foreach(ranks 1 2 3 8)
 endforeach()
 
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+set(sanitized OFF)
+if(MR_SANITIZE OR MR_SANITIZE_THREADS)
+  set(sanitized ON)
+endif()
 set(this_build MR_BUILD=${PROJECT_BINARY_DIR} MR_MPIRUN=${MPIEXEC_EXECUTABLE}
-               MR_MPICXX=${MPI_CXX_COMPILER} MR_SANITIZED=${MR_SANITIZE} MR_CODECS=${MR_CODECS})
+               MR_MPICXX=${MPI_CXX_COMPILER} MR_SANITIZED=${sanitized} MR_CODECS=${MR_CODECS})
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(script ${system_tests})
   get_filename_component(name ${script} NAME_WE)

@@ -78,7 +78,7 @@ struct CopyTheRest {
   bool lines = true;
 };
 
-mr::AnyJob choose(const mr::Options& options) {
+mr::AnyJob choose_dedup(const mr::Options& options) {
   delimiter = options.delimiter;
   const bool lines = delimiter.empty() && options.record_size == 0;
   return mr::Job<>("dedup").stages([lines](mr::Pipeline& pipeline) {
@@ -96,7 +96,7 @@ mr::AnyJob choose(const mr::Options& options) {
 mr::AnyJob dedup() {
   return mr::Job<>("dedup", "Drop repeated lines, keeping the first of each, in input order")
       .option("--field", field, "Compare this member of JSON Lines; /a/b for a nested one")
-      .choose(choose);
+      .choose(choose_dedup);
 }
 
 }  // namespace mrapp

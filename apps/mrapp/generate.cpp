@@ -43,7 +43,7 @@ struct MakeRecord {
   }
 };
 
-mr::AnyJob choose(mr::Options& options) {
+mr::AnyJob choose_generate(mr::Options& options) {
   if (options.record_size == 0) options.record_size = 100;
   if (key_size > options.record_size) {
     throw std::invalid_argument("--key-size is more than --record-size");
@@ -59,7 +59,7 @@ mr::AnyJob generate() {
       .option("--key-size", key_size, "The bytes of each key (10)")
       .option("--seed", seed, "Another seed gives other keys (0)")
       .option("--binary", binary, "Keys of any byte, not only printable ASCII")
-      .choose(choose);
+      .choose(choose_generate);
 }
 
 }  // namespace mrapp

@@ -61,7 +61,7 @@ struct CountSelected : Selector {
   }
 };
 
-mr::AnyJob choose(mr::Options& options) {
+mr::AnyJob choose_grep(mr::Options& options) {
   if (extended && pattern_options.fixed) throw std::invalid_argument("give -E or -F, not both");
   pattern_options.lines = options.record_size == 0 && options.delimiter.empty();
   const Selector selector{LineMatcher(pattern, pattern_options), options.delimiter};
@@ -89,7 +89,7 @@ mr::AnyJob grep() {
       .option("-w,--word-regexp", pattern_options.whole_words, "Match only whole words")
       .option("-c,--count", counting, "Write only the number of lines; with -H, for each file")
       .option("-H,--with-filename", naming_files, "Put the file's name before each line")
-      .choose(choose);
+      .choose(choose_grep);
 }
 
 }  // namespace mrapp

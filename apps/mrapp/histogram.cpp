@@ -182,7 +182,7 @@ void two_passes(mr::Pipeline& pipeline) {
                       .reduce(WriteBins{range, summary, first.counter("missing")}));
 }
 
-mr::AnyJob choose(mr::Options& options) {
+mr::AnyJob choose_histogram(mr::Options& options) {
   if (bins < 1 || bins > 1'000'000)
     throw std::invalid_argument("--bins must be from 1 to 1,000,000");
   if (range_min > range_max) throw std::invalid_argument("--min is above --max");
@@ -199,7 +199,7 @@ mr::AnyJob histogram() {
       .option("--max", range_max, "Where they end (the greatest)")
       .option("--field", member, "The member of a compound dataset")
       .option("--stored", as_stored, "Ignore netCDF's fill values, valid range and packing")
-      .choose(choose);
+      .choose(choose_histogram);
 }
 
 }  // namespace mrapp

@@ -53,7 +53,7 @@ void write_count(std::uint64_t kmer, auto& counts, auto& out) {
   out.emit(std::string_view(text.data(), k), count);
 }
 
-mr::AnyJob choose(const mr::Options& /*options*/) {
+mr::AnyJob choose_kmers(const mr::Options& /*options*/) {
   if (k < 1 || k > 32) throw std::invalid_argument("-k must be from 1 to 32");
   return mr::Job<std::uint64_t, std::uint64_t>("kmers")
       .map(mr::Bases(k - 1), [](std::string_view bases, auto& out) { emit_kmers(bases, out); })
@@ -67,7 +67,7 @@ mr::AnyJob kmers() {
   return mr::Job<>("kmers", "Count canonical k-mers in FASTA or FASTQ")
       .option("-k", k, "Their length, at most 32 (31)")
       .option("--min-count", min_count, "Leave out rarer ones (1)")
-      .choose(choose);
+      .choose(choose_kmers);
 }
 
 }  // namespace mrapp

@@ -38,7 +38,7 @@ struct WriteRecords {
   }
 };
 
-mr::AnyJob choose(const mr::Options& options) {
+mr::AnyJob choose_sort(const mr::Options& options) {
   const SortOrder order(order_options, options);
   const bool lines = options.record_size == 0 && options.delimiter.empty();
   const bool unique = order_options.unique;
@@ -53,7 +53,7 @@ mr::AnyJob choose(const mr::Options& options) {
 mr::AnyJob sort() {
   mr::Job<> job("sort", "Sort lines or fixed records, stably, in byte order");
   order_options.add_to(job);
-  return job.choose(choose);
+  return job.choose(choose_sort);
 }
 
 }  // namespace mrapp

@@ -11,7 +11,7 @@
 namespace mrapp {
 namespace {
 
-OrderOptions order_options;
+OrderOptions checked_order;
 std::string output;
 bool output_is_temporary = false;
 
@@ -35,7 +35,7 @@ struct Stretch {
     }
     const int order = key.compare(last_key);
     repeated_keys += order == 0 ? 1U : 0U;
-    if ((order < 0 || (order == 0 && order_options.unique)) && out_of_order++ == 0) {
+    if ((order < 0 || (order == 0 && checked_order.unique)) && out_of_order++ == 0) {
       first_fault = place();
     }
   }
@@ -86,7 +86,7 @@ void join_splits(int /*key*/, mr::Values<Stretch, int>& splits, mr::ReduceOutput
   if (all.out_of_order > 0) out.emit("first_out_of_order", all.first_fault);
 }
 
-mr::AnyJob choose(mr::Options& options) {
+mr::AnyJob choose_validate(mr::Options& options) {
   if (options.output.starts_with("store:/"))
     throw std::invalid_argument("its -o cannot be in the store");
   output_is_temporary = options.output.empty();
@@ -98,7 +98,7 @@ mr::AnyJob choose(mr::Options& options) {
   options.reducers = 1;
   options.compress.clear();
   return mr::Job<int, Stretch>("validate")
-      .map(CheckSplit{SortOrder(order_options, options), {}})
+      .map(CheckSplit{SortOrder(checked_order, options), {}})
       .reduce(&join_splits);
 }
 
@@ -117,8 +117,8 @@ mr::Status print_verdict(mr::Status status) {
 
 mr::AnyJob validate() {
   mr::Job<> job("validate", "Check the order of records, and print their count and checksum");
-  order_options.add_to(job);
-  return job.choose(choose).conclude(print_verdict);
+  checked_order.add_to(job);
+  return job.choose(choose_validate).conclude(print_verdict);
 }
 
 }  // namespace mrapp

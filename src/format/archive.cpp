@@ -39,7 +39,7 @@ ArchiveFormat archive_by_content(std::string_view head) {
   for (const char* start : {"PK\3\4", "PK\5\6", "PK\7\10"}) {
     if (head.starts_with(start)) return ArchiveFormat::zip;
   }
-  return ArchiveFormat::none;
+  return ArchiveFormat::plain;
 }
 
 // Where the data of a zip's first member starts, if the file starts with that member.
@@ -86,20 +86,20 @@ ArchiveFormat archive_by_name(std::string_view path) {
   }
   path = without_compression_suffix(path);
   if (path.ends_with(".tar")) return ArchiveFormat::tar;
-  return path.ends_with(".zip") ? ArchiveFormat::zip : ArchiveFormat::none;
+  return path.ends_with(".zip") ? ArchiveFormat::zip : ArchiveFormat::plain;
 }
 
 ArchiveFormat archive_format_of(const InputStream& stream, bool text) {
   const ArchiveFormat named = archive_by_name(stream.path());
-  if (stream.raw() || (!text && named == ArchiveFormat::none)) return ArchiveFormat::none;
-  if (const auto found = archive_by_content(stream.head()); found != ArchiveFormat::none) {
-    return text && is_office_document(stream) ? ArchiveFormat::none : found;
+  if (stream.raw() || (!text && named == ArchiveFormat::plain)) return ArchiveFormat::plain;
+  if (const auto found = archive_by_content(stream.head()); found != ArchiveFormat::plain) {
+    return text && is_office_document(stream) ? ArchiveFormat::plain : found;
   }
   // The oldest tar has no signature, and a zip may follow the program that unpacks it.
-  if (named == ArchiveFormat::none || stream.head().find('\0') != std::string_view::npos)
+  if (named == ArchiveFormat::plain || stream.head().find('\0') != std::string_view::npos)
     return named;
   if (!stream.compressed()) fail_misnamed(stream, name_of(named));
-  return ArchiveFormat::none;  // one compressed text, under a wrong name
+  return ArchiveFormat::plain;  // one compressed text, under a wrong name
 }
 
 ArchiveReader::ArchiveReader(std::unique_ptr<InputStream> stream, ArchiveFormat format,

@@ -13,7 +13,7 @@ struct archive;
 
 namespace mr::detail {
 
-enum class ArchiveFormat { none, tar, zip };
+enum class ArchiveFormat { plain, tar, zip };
 
 // Going by the name alone, a compressed archive's included.
 ArchiveFormat archive_by_name(std::string_view path);

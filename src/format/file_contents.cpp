@@ -40,7 +40,7 @@ const InputStream* FileContents::seekable() const {
 
 void FileContents::take(std::unique_ptr<InputStream> stream) {
   const ArchiveFormat format = archive_format_of(*stream, traits_.text);
-  if (format == ArchiveFormat::none) {
+  if (format == ArchiveFormat::plain) {
     file_ = std::move(stream);
     return;
   }

@@ -23,7 +23,7 @@ FixedReader::FixedReader(const Budget& budget, std::size_t record_size, bool bla
 bool FixedReader::can_split(const InputFile& input) const {
   return !traits_.opens_file || input.raw ||
          (compression_by_name(input.path) == Compression::plain &&
-          archive_by_name(input.path) == ArchiveFormat::none);
+          archive_by_name(input.path) == ArchiveFormat::plain);
 }
 
 void FixedReader::check(InputFile& input, bool /*look_inside*/) {

@@ -11,9 +11,9 @@
 namespace mr::detail {
 namespace {
 
-constexpr double left = 96;
+constexpr double plot_left = 96;
 constexpr double width = 880;
-constexpr double top = 16;
+constexpr double plot_top = 16;
 constexpr std::array span_kinds{"map", "reduce", "cancelled", "backup", "failed", "death"};
 
 // A plot whose x runs from 0 to `extent`.
@@ -23,10 +23,10 @@ class Plot {
       : height_(height),
         extent_(std::max(extent, 1e-3)),
         svg_(fmt::format(R"(<svg id="{}" role="img" viewBox="0 0 1000 {:.0f}">)", id,
-                         top + height + 22)) {}
+                         plot_top + height + 22)) {}
 
-  double x(double value) const { return left + width * std::min(value / extent_, 1.0); }
-  double y(double share) const { return top + height_ * (1 - share); }
+  double x(double value) const { return plot_left + width * std::min(value / extent_, 1.0); }
+  double y(double share) const { return plot_top + height_ * (1 - share); }
   void add(const std::string& element) { svg_ += element; }
 
   void label(double at_x, double at_y, const char* anchor, const std::string& text) {
@@ -43,12 +43,12 @@ class Plot {
   }
 
   void level(const char* kind, double share, const std::string& text) {
-    add(fmt::format(R"(<path class="{}" d="M{} {:.1f}h{}"/>)", kind, left, y(share), width));
-    label(left - 8, y(share) + 4, "end", text);
+    add(fmt::format(R"(<path class="{}" d="M{} {:.1f}h{}"/>)", kind, plot_left, y(share), width));
+    label(plot_left - 8, y(share) + 4, "end", text);
   }
 
   void upright(const char* kind, double at_x) {
-    add(fmt::format(R"(<path class="{}" d="M{:.1f} {}v{:.0f}"/>)", kind, at_x, top, height_));
+    add(fmt::format(R"(<path class="{}" d="M{:.1f} {}v{:.0f}"/>)", kind, at_x, plot_top, height_));
   }
 
   void time_axis() {
@@ -68,7 +68,7 @@ class Plot {
     double labelled = -width;
     for (const double time : times) {
       upright("restart", x(time));
-      if (x(time) - labelled > 50) label(labelled = x(time), top - 4, "middle", "restart");
+      if (x(time) - labelled > 50) label(labelled = x(time), plot_top - 4, "middle", "restart");
     }
   }
 
@@ -114,7 +114,7 @@ std::string rates_chart(const History& history, double seconds) {
     plot.level("grid", share, format_bytes(static_cast<std::uint64_t>(share * highest)) + "/s");
   }
   for (const auto& [name, field] : series) {
-    std::string path = fmt::format("M{} {:.1f}", left, plot.y(0));
+    std::string path = fmt::format("M{} {:.1f}", plot_left, plot.y(0));
     for (std::size_t index = 0; index < steps; ++index) {
       path += fmt::format("V{:.1f}H{:.1f}", plot.y(rate(index, field) / highest),
                           plot.x(step * static_cast<double>(index + 1)));
@@ -134,7 +134,7 @@ std::string timeline_chart(const History& history, double seconds) {
   for (std::uint32_t lane = 0; lane < lanes; lane += row < 12 ? 4 : 1) {
     const std::uint32_t first = lane * timeline.workers_per_lane + 1;
     const std::uint32_t last = std::min(first + timeline.workers_per_lane - 1, timeline.workers);
-    plot.label(left - 8, top + row * (lane + 0.5) + 4, "end",
+    plot.label(plot_left - 8, plot_top + row * (lane + 0.5) + 4, "end",
                first >= last ? fmt::format("rank {}", first) : fmt::format("{}–{}", first, last));
   }
   auto spans = timeline.spans;
@@ -144,8 +144,9 @@ std::string timeline_chart(const History& history, double seconds) {
     const double least = span.kind >= Timeline::Kind::backup ? 3 : 0.5;
     const double start = plot.x(span.start);
     const double wide = plot.x(span.end) - start;
-    plot.box(span_kinds.at(static_cast<std::size_t>(span.kind)), start, top + row * span.lane + 0.5,
-             std::max(wide > 3 ? wide - 0.7 : wide, least), row - 1, title_of(span));
+    plot.box(span_kinds.at(static_cast<std::size_t>(span.kind)), start,
+             plot_top + row * span.lane + 0.5, std::max(wide > 3 ? wide - 0.7 : wide, least),
+             row - 1, title_of(span));
   }
   plot.restarts(history.restarts);
   return plot.finish();

@@ -21,7 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(History, timeline, partitions, traffic, sampl
 
 namespace {
 
-constexpr const char* version_key = "mrapp_status_version";
+using Json = nlohmann::ordered_json;
+
+constexpr const char* status_version_key = "mrapp_status_version";
 constexpr double rate_window = 10;
 constexpr std::size_t most_skipped_shown = 50;
 
@@ -65,7 +67,7 @@ void abridge(JobReport& report) {
 
 std::string to_stored_json(const Snapshot& snapshot) {
   const nlohmann::json json{
-      {version_key, 1},
+      {status_version_key, 1},
       {"report", nlohmann::json::parse(to_json(snapshot.report))},
       {"running", {snapshot.report.maps.running, snapshot.report.reduces.running}},
       {"state", snapshot.state},
@@ -81,7 +83,7 @@ std::string to_stored_json(const Snapshot& snapshot) {
 std::optional<Snapshot> from_stored_json(const std::string& json) {
   try {
     const auto stored = nlohmann::json::parse(json);
-    if (stored.at(version_key) != 1) return std::nullopt;
+    if (stored.at(status_version_key) != 1) return std::nullopt;
     const auto report = report_from_json(stored.at("report").dump());
     if (!report) return std::nullopt;
     Snapshot snapshot{*report,
@@ -112,7 +114,6 @@ Snapshot snapshot_of_finished(const JobReport& report) {
 }
 
 std::string to_status_json(const Snapshot& snapshot) {
-  using Json = nlohmann::ordered_json;
   const JobReport& report = snapshot.report;
   const Traffic rates = snapshot.rates();
   const Json json{

@@ -10,7 +10,7 @@ namespace mr::detail::chunks {
 namespace {
 
 constexpr std::string_view magic = "mrapp chunk 1\n\n\n";
-constexpr std::size_t header_size = 48;
+constexpr std::size_t replica_header_size = 48;
 constexpr std::size_t page_size = 4096;
 
 }  // namespace
@@ -19,8 +19,9 @@ ChunkFile::ChunkFile(File file, const Config& config, ChunkId id)
     : file_(std::move(file)),
       store_(config.id),
       id_(id),
-      data_start_((header_size + config.chunk_size / block_size * sizeof(Sum) + page_size - 1) /
-                  page_size * page_size) {}
+      data_start_(
+          (replica_header_size + config.chunk_size / block_size * sizeof(Sum) + page_size - 1) /
+          page_size * page_size) {}
 
 void ChunkFile::fail(const char* why) const {
   throw StoreError(Fault::damaged, quote(file_.path()) + ' ' + why);
@@ -50,7 +51,7 @@ std::string ChunkFile::header_for(Version version) const {
 void ChunkFile::set_version(Version version) { write_at(0, header_for(version)); }
 
 Version ChunkFile::version() const {
-  std::string header(header_size, '\0');
+  std::string header(replica_header_size, '\0');
   read_at(0, header);
   const auto version = load<Version>(header.data() + 32);
   if (header != header_for(version)) fail("has a damaged header");
@@ -66,7 +67,7 @@ bool ChunkFile::try_read(std::uint32_t offset, std::span<char> to, bool only_cac
   std::uint32_t block = offset / block_size;
   std::vector<Sum> sums((to.size() + block_size - 1) / block_size);
   const std::span table(reinterpret_cast<char*>(sums.data()), sums.size() * sizeof(Sum));
-  if (read_at(header_size + block * sizeof(Sum), table, only_cached) != table.size() ||
+  if (read_at(replica_header_size + block * sizeof(Sum), table, only_cached) != table.size() ||
       read_at(data_start_ + offset, to, only_cached) != to.size()) {
     return false;
   }
@@ -105,7 +106,7 @@ void ChunkFile::write_sums(std::uint32_t offset, std::string_view bytes) {
   for (std::uint32_t at = 0; at < bytes.size(); at += block_size) {
     sums.push_back(sum_of((offset + at) / block_size, bytes.substr(at, block_size)));
   }
-  write_at(header_size + offset / block_size * sizeof(Sum),
+  write_at(replica_header_size + offset / block_size * sizeof(Sum),
            {reinterpret_cast<const char*>(sums.data()), sums.size() * sizeof(Sum)});
 }
 

@@ -30,13 +30,13 @@ std::string text_of(const T& item) {
 }
 
 template <class T>
-class Codec : public testing::Test {};
+class Encoding : public testing::Test {};
 using KeyTypes = testing::Types<std::int8_t, std::uint16_t, std::int64_t, float, double,
                                 std::string, std::pair<std::string, int>, std::vector<std::string>,
                                 std::tuple<bool, std::vector<short>, double>, std::map<int, bool>>;
-TYPED_TEST_SUITE(Codec, KeyTypes, );
+TYPED_TEST_SUITE(Encoding, KeyTypes, );
 
-TYPED_TEST(Codec, KeysKeepTheirOrderAndAllRoundTrips) {
+TYPED_TEST(Encoding, KeysKeepTheirOrderAndAllRoundTrips) {
   test::check([](const TypeParam& left, const TypeParam& right) {
     RC_ASSERT((left < right) == (bytes_of<Role::key>(left) < bytes_of<Role::key>(right)));
     RC_ASSERT(round_trip<Role::key>(left) == left);
