@@ -11,7 +11,7 @@ namespace mr::detail {
 namespace {
 
 std::string describe_errno(int code) {
-  const std::string text = std::generic_category().message(code);
+  std::string text = std::generic_category().message(code);
   if (code != EMFILE) return text;
   return fmt::format("{} (the open-file limit is {}; raise it with ulimit -n)", text,
                      open_file_limit());

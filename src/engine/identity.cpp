@@ -122,7 +122,7 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
   if (options.reducers != 0 && stored.reduces != 0 && options.reducers != stored.reduces) {
     return changed("-R", stored.reduces, options.reducers);
   }
-  const std::string inputs = files_change("input", stored.inputs, wanted.inputs);
+  std::string inputs = files_change("input", stored.inputs, wanted.inputs);
   if (!inputs.empty()) return inputs;
   if (stored.types != wanted.types) {
     return "its input is now read in another way than when it began, as after an upgrade" +

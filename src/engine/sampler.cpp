@@ -56,7 +56,7 @@ class Sampler final : TaskHost, PairSink {
 
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
-  ~Sampler() {
+  ~Sampler() override {
     mapper_.reset();
     if (!space_.scratch.empty()) remove_tree(space_.scratch);
   }

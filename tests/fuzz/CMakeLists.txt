@@ -28,7 +28,8 @@ mr_fuzzer(json LIBRARIES simdjson::simdjson
           SOURCES src/base/text.cpp src/format/json.cpp src/format/python_json.cpp)
 mr_fuzzer(sequences SOURCES src/format/sequences.cpp)
 mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
-          SOURCES src/base/checksum.cpp src/format/record_blocks.cpp src/format/record_text.cpp)
+          SOURCES src/base/checksum.cpp src/base/running_checksum.cpp src/format/record_blocks.cpp
+                  src/format/record_text.cpp)
 mr_fuzzer(sort_keys LIBRARIES PkgConfig::re2
           SOURCES apps/mrapp/sort_order.cpp apps/mrapp/stream/key_fields.cpp)
 mr_fuzzer(patterns LIBRARIES PkgConfig::re2

@@ -10,8 +10,9 @@ namespace trouble {
 std::string setting(const std::string& name);
 double number(const std::string& name);
 
-// Appends "<what> <rank> <pid>" to the file TROUBLE_EVENTS, raises TROUBLE_<WHAT>_SIGNAL, waits
-// at TROUBLE_<WHAT>_GATE, and sleeps TROUBLE_<WHAT>_SLEEP seconds.
+// Appends "<what> <rank> <pid>" to the file TROUBLE_EVENTS. Then it raises TROUBLE_<WHAT>_SIGNAL,
+// waits at TROUBLE_<WHAT>_GATE, which counts this rank's events, or at TROUBLE_<WHAT>_HOLD, which
+// counts those of all, and sleeps TROUBLE_<WHAT>_SLEEP seconds.
 void event(const std::string& what);
 
 // Routes the engine's file calls through TROUBLE_FAULT and TROUBLE_SCRATCH_BYTES.

@@ -86,13 +86,16 @@ class FaultyFiles final : public mr::detail::FileSystem {
   std::atomic<std::uint64_t> scratch_used_{0};
 };
 
-// `gate` is "<N> <path>": from the Nth such event of the launch on, wait until that file exists.
-void wait_at_gate(const std::string& kind, const std::string& gate) {
-  if (gate.empty()) return;
+int count_in_launch(const std::string& kind) {
   std::ifstream events(setting("EVENTS"));
   int count = 0;
   for (std::string line; std::getline(events, line);)
     count += line.substr(0, line.find_first_of(": ")) == kind ? 1 : 0;
+  return count;
+}
+
+// `gate` is "<N> <path>": once `count` has reached N, wait until that file exists.
+void wait_at_gate(const std::string& gate, int count) {
   while (count >= std::stoi(gate) && !mr::detail::exists(gate.substr(gate.find(' ') + 1)))
     usleep(5000);
 }
@@ -113,7 +116,11 @@ void event(const std::string& what) {
   std::string name = kind;
   std::transform(name.begin(), name.end(), name.begin(), ::toupper);
   if (const int signal = static_cast<int>(number(name + "_SIGNAL"))) raise(signal);
-  wait_at_gate(kind, setting(name + "_GATE"));
+  static std::atomic<int> count_in_rank{0};
+  if (const std::string gate = setting(name + "_GATE"); !gate.empty())
+    wait_at_gate(gate, ++count_in_rank);
+  if (const std::string gate = setting(name + "_HOLD"); !gate.empty())
+    wait_at_gate(gate, count_in_launch(kind));
   const double seconds = number(name + "_SLEEP") * std::max(number("SLOWNESS"), 1.0);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }

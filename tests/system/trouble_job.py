@@ -53,7 +53,7 @@ class TroubleJob:
     def start_held(self, event, count, *extra, env=None, **launching):
         """Returns once that event has come so often. From then on each rank waits at it, until go()."""
         (self.directory / "go").unlink(missing_ok=True)
-        gate = {f"TROUBLE_{event.upper()}_GATE": f"{count} {self.directory}/go"}
+        gate = {f"TROUBLE_{event.upper()}_HOLD": f"{count} {self.directory}/go"}
         running = self.start(*extra, env=gate | (env or {}), **launching)
         assert running.wait_for(event, count), running.log.read_text()
         return running
