@@ -47,6 +47,7 @@ class Master {
   void end_unstarted(Status status, std::string message);
   void drain();
   void part();
+  void require_one_version_of_inputs(const InputDigests& digests);
   void join_parts(JobReport& report);
 
   const JobSpec job_;

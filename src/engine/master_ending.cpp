@@ -86,7 +86,7 @@ bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report
     report.seconds["checkpoints"] = prepared_.checkpoint_seconds;
     for (const char* sum : {"finish", "total"}) report.seconds[sum] += elapsed() - noted_;
     if (report.status == Status::done) {
-      require_unchanged_inputs(prepared_.job, snapshot.state.digests);
+      require_one_version_of_inputs(snapshot.state.digests);
       if (!context_.pipeline.empty())
         record_stage_reads(output_, prepared_.job, snapshot.state.digests);
       join_parts(report);
@@ -118,6 +118,16 @@ bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report
   }
   output_.release();
   return taken_over;
+}
+
+// Parts that may mix two versions of an input are not left for anyone to use.
+void Master::require_one_version_of_inputs(const InputDigests& digests) {
+  try {
+    require_unchanged_inputs(prepared_.job, digests);
+  } catch (const Fatal&) {
+    output_.keep_only({});
+    throw;
+  }
 }
 
 void Master::join_parts(JobReport& report) {

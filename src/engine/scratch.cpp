@@ -87,12 +87,14 @@ bool is_abandoned(const std::string& directory) {
          exists(join(output, success_name));
 }
 
-// The label goes last, so that the rest of a removal that is cut short can still be collected.
+// The label goes last, so that what cannot be removed now can still be collected. On NFS that is
+// any file that a stuck task holds open.
 void remove_labelled(const std::string& directory) noexcept {
   try {
     for (const std::string& name : list_if_there(directory)) {
       if (name != SpillSpace::label_name) remove_tree(join(directory, name));
     }
+    if (list_if_there(directory).size() > 1) return;
   } catch (const IoError&) {
     return;
   }

@@ -21,6 +21,8 @@ class Gate:
         """Until a checkpoint has some maps, and that try of the launcher has run two."""
         def has_progress():
             status = json.loads(mrapp("status", self.job.out, "--json", status=None).stdout or "{}")
-            return status.get("launch", "").endswith(f".{tries}") and status["map_tasks"]["run"] >= 2
+            # Under srun a rank of Open MPI 4.1 now and then crashes in MPI_Init, which costs a try.
+            begun = int(status.get("launch", "").rpartition(".")[2] or 0)
+            return begun >= tries and status["map_tasks"]["run"] >= 2
         wait_until(lambda: events.events("checkpoint"))
         wait_until(has_progress)

@@ -71,6 +71,7 @@ def test_during_a_run(tmp_path, how, options, event, count, same):
     if same:
         return job.check()
     assert "changed while the job was running" in running.log.read_text() and not finished(job.out)
+    assert launch.outputs(job.out) == {}
     assert "has other bytes" in job.run(status=2).stderr
 
 
