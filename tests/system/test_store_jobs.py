@@ -178,3 +178,23 @@ def test_an_input_put_again_with_its_size_and_time_kept(store, tmp_path):
         store.fs("put", source, "/in", "--overwrite")
         assert ("has other bytes" in store.run("trouble", *arguments, status=status).stderr) == (status == 2)
     assert sorted(joined("out").splitlines()) == answer(job.text) and report("out")["map_tasks"]["run"] == 0
+
+
+@pytest.mark.parametrize("forking", [["--skip-bad-records", 1], ["--task-timeout", 60]])
+def test_a_forked_sampler_reads_other_nodes(store, forking):
+    store.put(text_of(12 * CHUNK), "/in", "--replicas", 1)
+    for out, options in ("plain", []), ("forked", forking):
+        store.run("mrapp", "sort", "store:/in", "-o", out, "-R", 8, *options)
+    assert outputs("forked") == outputs("plain") and all(outputs("forked").values())
+
+
+def test_a_worker_frozen_while_a_pipeline_opens(store, tmp_path):
+    job, arguments = staged(store, tmp_path, "--stages")
+    with Running(tmp_path, *arguments, "-o", "store:/out", "--intermediate", "store:/tmp", "--store",
+                 store.path, **store.nodes, env={"TROUBLE_CLAIM_GATE": "1 go"}) as running:
+        running.wait_for("claim")
+        running.send(3, signal.SIGSTOP)
+        Path("go").touch()
+        assert running.wait() == 0, running.log.read_text()
+    assert "rank 3 has stopped answering" in running.log.read_text()
+    assert store.get("/out") == job.undisturbed()[0]
