@@ -55,7 +55,7 @@ void Master::on_file_thread(Work work, std::function<void(std::exception_ptr)> t
     } catch (...) {
       failure = std::current_exception();
     }
-    mailbox_->post([this, then, failure] {
+    mailbox_->post([this, then, failure = std::move(failure)] {
       writing_ = false;
       then(failure);
     });

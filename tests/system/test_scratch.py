@@ -49,7 +49,8 @@ def test_a_moved_job_uses_its_scratch_and_then_removes_it(stopped):
 
 def test_that_of_a_living_process_stays_though_its_output_is_not_seen(tmp_path):
     job = TroubleJob(tmp_path)
-    with job.start_held("map", 4):
+    with job.start_held("map", 4) as running:
+        running.send(0, signal.SIGSTOP)
         job.out.rename("hidden")
         assert len(run_another(job)) == 1
 
