@@ -59,17 +59,18 @@ target_compile_definitions(mr_format PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
 mr_layer(sort src/sort USES base LIBRARIES PkgConfig::highway)
 mr_layer(schedule src/schedule)
 mr_layer(transport src/transport USES base)
-mr_layer(status src/status OPTIMIZE 1 USES base LIBRARIES nlohmann_json::nlohmann_json ${server_libraries})
+mr_layer(job src/job USES base format)
+mr_layer(status src/status OPTIMIZE 1 USES base job LIBRARIES nlohmann_json::nlohmann_json ${server_libraries})
 target_compile_definitions(mr_status PRIVATE MR_SERVE=$<BOOL:${MR_SERVE}>)
-mr_layer(hdf5_io hdf5_io USES base format LIBRARIES HDF5::HDF5)
-mr_layer(store src/store OPTIMIZE 2 USES base transport status hdf5_io)
+mr_layer(hdf5_io hdf5_io USES base format job LIBRARIES HDF5::HDF5)
+mr_layer(store src/store OPTIMIZE 2 USES base transport hdf5_io)
 mr_layer(engine src/engine OPTIMIZE 2 USES base format sort schedule transport status hdf5_io store
          LIBRARIES CLI11::CLI11)
 # CLI11 is slow to compile, so its users go together.
 set_source_files_properties(src/engine/command_line.cpp src/engine/parsing.cpp
                             src/engine/status_command.cpp src/engine/fs/command.cpp
                             PROPERTIES UNITY_GROUP cli)
-mr_library(base format sort schedule transport status hdf5_io store engine)
+mr_library(base format sort schedule transport job status hdf5_io store engine)
 
 if(MR_BUILD_APPS)
   add_subdirectory(apps)

@@ -23,6 +23,16 @@ std::string escape_controls(std::string_view text) {
 
 std::string quote(std::string_view text) { return "'" + escape_controls(text) + "'"; }
 
+void print_lines(std::string_view name, std::string_view text) {
+  std::string lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    lines += fmt::format("{}: {}\n", escape_controls(name), escape_controls(line));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  std::fwrite(lines.data(), 1, lines.size(), stderr);
+}
+
 std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

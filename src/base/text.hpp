@@ -11,6 +11,9 @@ namespace mr::detail {
 std::string escape_controls(std::string_view text);
 std::string quote(std::string_view text);
 
+// Writes each line of `text` to standard error after "name: ", with control characters escaped.
+void print_lines(std::string_view name, std::string_view text);
+
 std::string format_bytes(std::uint64_t bytes);              // 1.5 GiB
 std::string format_count(std::int64_t count);               // 12,345
 std::string counted(std::int64_t count, const char* noun);  // 1 file, 2 files

@@ -10,10 +10,10 @@
 #include "base/location.hpp"
 #include "base/volume.hpp"
 #include "base/wire.hpp"
-#include "hdf5_io/checkpoint.hpp"
+#include "job/counters.hpp"
+#include "job/job_record.hpp"
 #include "schedule/scheduler.hpp"
 #include "sort/segment.hpp"
-#include "status/report.hpp"
 
 namespace mr::detail {
 

@@ -59,6 +59,15 @@ std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t 
   return std::nullopt;
 }
 
+void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests) {
+  if (std::ranges::none_of(job.inputs, &InputFile::changed_ns) &&
+      std::ranges::none_of(job.side_data, &InputFile::changed_ns)) {
+    return;
+  }
+  job.digests = std::move(digests);
+  stage.put(stage.path() + ".read", encode_checkpoint(job));
+}
+
 void store_job(OutputDirectory& output, const JobRecord& job) {
   output.put(join(output.checkpoint(), "job.h5"), encode_checkpoint(job), 0600);
 }

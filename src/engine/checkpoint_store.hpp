@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/output_directory.hpp"
+#include "hdf5_io/checkpoint.hpp"
 
 namespace mr::detail {
 
@@ -17,5 +18,9 @@ std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t 
 
 void store_job(OutputDirectory& output, const JobRecord& job);
 void store_state(OutputDirectory& output, const JobState& state);
+
+// Leaves, beside a stage that has finished, the checksums of what it read from outside the
+// pipeline.
+void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests);
 
 }  // namespace mr::detail

@@ -14,10 +14,9 @@
 #include "engine/allocation.hpp"
 #include "engine/checkpoint_store.hpp"
 #include "engine/parsing.hpp"
-#include "engine/settings.hpp"
 #include "engine/status_command.hpp"
 #include "format/output_names.hpp"
-#include "status/console.hpp"
+#include "job/settings.hpp"
 
 namespace mr::detail {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/wire.hpp"
 #include "engine/fs/command.hpp"
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 
 namespace mr {

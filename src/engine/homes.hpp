@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/volume.hpp"
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 
 namespace mr::detail {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 
 namespace mr::detail {

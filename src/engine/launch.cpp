@@ -8,11 +8,11 @@
 #include "base/volume.hpp"
 #include "engine/allocation.hpp"
 #include "engine/master.hpp"
-#include "engine/settings.hpp"
 #include "engine/share.hpp"
 #include "engine/stages.hpp"
 #include "engine/store_options.hpp"
 #include "engine/worker.hpp"
+#include "job/settings.hpp"
 #include "store/mount.hpp"
 #include "transport/keep_forever.hpp"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/attempt.hpp"
-#include "engine/prepare.hpp"
+#include "status/report.hpp"
 
 namespace mr::detail {
 

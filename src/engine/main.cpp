@@ -8,14 +8,14 @@
 #include "base/errors.hpp"
 #include "base/executor.hpp"
 #include "base/limits.hpp"
+#include "base/text.hpp"
 #include "engine/allocation.hpp"
 #include "engine/command_line.hpp"
 #include "engine/launch.hpp"
 #include "engine/mpi_start.hpp"
-#include "engine/settings.hpp"
 #include "engine/share.hpp"
+#include "job/settings.hpp"
 #include "mr/run.hpp"
-#include "status/console.hpp"
 #include "transport/callers_world.hpp"
 
 namespace mr {

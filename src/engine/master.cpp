@@ -8,7 +8,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "engine/checkpoint_store.hpp"
-#include "engine/settings.hpp"
+#include "job/settings.hpp"
 
 namespace mr::detail {
 namespace {

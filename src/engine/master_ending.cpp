@@ -5,8 +5,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "engine/checkpoint_store.hpp"
 #include "engine/master.hpp"
-#include "engine/stage_store.hpp"
 #include "format/output_names.hpp"
 
 namespace mr::detail {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/machine.hpp"
+#include "base/stop.hpp"
 #include "base/wire.hpp"
 #include "engine/attempt.hpp"
-#include "engine/signals.hpp"
 #include "transport/link.hpp"
 
 namespace mr::detail {

@@ -6,11 +6,14 @@
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/machine.hpp"
-#include "engine/status_command.hpp"
 #include "format/output_names.hpp"
 #include "status/page.hpp"
 
 namespace mr::detail {
+
+std::optional<Snapshot> load_snapshot(const std::string& output) {
+  return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
+}
 
 double Monitor::now() const { return steady_seconds() - origin_; }
 

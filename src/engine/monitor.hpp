@@ -10,6 +10,9 @@
 
 namespace mr::detail {
 
+// What the last launch on an unfinished OUT wrote of itself.
+std::optional<Snapshot> load_snapshot(const std::string& output);
+
 // Keeps OUT/_report.html and OUT/_checkpoint/status.json up to date, over all stages of a pipeline.
 // A failure to write one never fails the job. It belongs to rank 0's main
 // thread, but for open(), which comes before any other call, and close().

@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/text.hpp"
 #include "engine/allocation.hpp"
 #include "mr/error.hpp"
-#include "status/console.hpp"
 #include "transport/world.hpp"
 
 namespace mr::detail {

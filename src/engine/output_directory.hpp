@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/lease.hpp"
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 
 namespace mr::detail {
 

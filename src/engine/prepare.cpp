@@ -8,10 +8,10 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "engine/checkpoint_store.hpp"
-#include "engine/identity.hpp"
 #include "engine/input_check.hpp"
 #include "engine/sampler.hpp"
 #include "format/record_reader.hpp"
+#include "job/identity.hpp"
 
 namespace mr::detail {
 namespace {

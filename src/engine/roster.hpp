@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/messages.hpp"
+#include "status/report.hpp"
 
 namespace mr::detail {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "engine/blame.hpp"
-#include "status/console.hpp"
 #include "store/relay.hpp"
 
 namespace mr::detail {

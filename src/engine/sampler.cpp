@@ -16,7 +16,6 @@
 #include "format/record_reader.hpp"
 #include "sort/range_partition.hpp"
 #include "sort/spill_file.hpp"
-#include "status/console.hpp"
 #include "store/relay.hpp"
 
 namespace mr::detail {

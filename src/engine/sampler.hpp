@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/budget.hpp"
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 
 namespace mr::detail {

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
-#include "status/console.hpp"
+#include "base/text.hpp"
 #include "store/switchboard.hpp"
 
 namespace mr::detail {

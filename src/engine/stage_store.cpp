@@ -8,13 +8,12 @@
 #include "base/text.hpp"
 #include "base/volume.hpp"
 #include "engine/checkpoint_store.hpp"
-#include "engine/identity.hpp"
 #include "engine/input_check.hpp"
 #include "engine/messages.hpp"
 #include "engine/prepare.hpp"
-#include "engine/settings.hpp"
 #include "format/output_names.hpp"
-#include "status/console.hpp"
+#include "job/identity.hpp"
+#include "job/settings.hpp"
 
 namespace mr::detail {
 namespace {
@@ -44,15 +43,6 @@ std::optional<JobRecord> load_record(const std::string& path) {
 }
 
 }  // namespace
-
-void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests) {
-  if (std::ranges::none_of(job.inputs, &InputFile::changed_ns) &&
-      std::ranges::none_of(job.side_data, &InputFile::changed_ns)) {
-    return;
-  }
-  job.digests = std::move(digests);
-  stage.put(stage.path() + ".read", encode_checkpoint(job));
-}
 
 StageStore::StageStore(const JobSpec& job, const Options& options, std::uint32_t workers,
                        Monitor& monitor)

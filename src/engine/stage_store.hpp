@@ -12,10 +12,6 @@
 
 namespace mr::detail {
 
-// Leaves, beside a stage that has finished, the checksums of what it read from outside the
-// pipeline.
-void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests);
-
 // Rank 0's files of a pipeline. Each stage is a job with its own output directory, inside OUT's
 // checkpoint; beside it are its identity, and once it is done its report.
 class StageStore {

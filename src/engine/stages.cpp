@@ -4,11 +4,11 @@
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "engine/prepare.hpp"
 #include "engine/share.hpp"
 #include "engine/stage_store.hpp"
 #include "mr/pipeline.hpp"
-#include "status/console.hpp"
 
 namespace mr::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/lease.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
-#include "engine/output_directory.hpp"
+#include "engine/monitor.hpp"
 #include "engine/parsing.hpp"
 #include "format/output_names.hpp"
 #include "status/page.hpp"
@@ -70,10 +70,6 @@ std::string page_of(const std::string& output, const std::string& store) {
 }
 
 }  // namespace
-
-std::optional<Snapshot> load_snapshot(const std::string& output) {
-  return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
-}
 
 std::string loss_of_finished(const std::string& output, const std::string& store) {
   if (!in_store(output)) return {};

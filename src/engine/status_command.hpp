@@ -5,12 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "status/snapshot.hpp"
-
 namespace mr::detail {
-
-// What the last launch on an unfinished OUT wrote of itself.
-std::optional<Snapshot> load_snapshot(const std::string& output);
 
 // What to say of a finished job whose files are no longer all in the store; else empty.
 std::string loss_of_finished(const std::string& output, const std::string& store);

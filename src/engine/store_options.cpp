@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "status/console.hpp"
-
 namespace mr::detail {
 
 chunks::MountOptions store_options(RunContext& context, const std::string& name,

@@ -5,6 +5,7 @@
 #include "base/buffer.hpp"
 #include "base/text.hpp"
 #include "format/output_names.hpp"
+#include "format/text_check.hpp"
 
 namespace mr::detail {
 namespace {

@@ -8,6 +8,9 @@
 #include "mr/formats.hpp"
 
 namespace mr {
+
+bool detail::is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
+
 namespace {
 
 constexpr std::string_view json_blanks = " \t\r";

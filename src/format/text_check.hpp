@@ -15,6 +15,8 @@ inline std::string_view without_marks(std::string_view line) {
   return line;
 }
 
+bool is_utf8(std::string_view text);
+
 inline constexpr const char* json_array_advice =
     "this is a JSON array, not JSON Lines; convert the file with jq -c '.[]'";
 

@@ -39,16 +39,6 @@ std::string phase_text(const char* phase, const TaskTally& tally) {
 
 }  // namespace
 
-void print_lines(std::string_view name, std::string_view text) {
-  std::string lines;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    lines += fmt::format("{}: {}\n", escape_controls(name), escape_controls(line));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-  print(lines);
-}
-
 Console::Console(std::string job, bool quiet)
     : job_(std::move(job)),
       quiet_(quiet),

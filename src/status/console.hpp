@@ -7,9 +7,6 @@
 
 namespace mr::detail {
 
-// Writes each line of `text` to standard error after "name: ", with control characters escaped.
-void print_lines(std::string_view name, std::string_view text);
-
 // What rank 0 tells the user while a job runs. For one thread at a time.
 class Console {
  public:

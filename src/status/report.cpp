@@ -223,12 +223,4 @@ Counters add_stage(JobReport& pipeline, const std::string& name, const std::stri
   return stage.counters;
 }
 
-bool is_utf8(const std::string& text) {
-  try {
-    return !Json(text).dump().empty();
-  } catch (const Json::type_error&) {
-    return false;
-  }
-}
-
 }  // namespace mr::detail

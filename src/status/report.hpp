@@ -7,22 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "job/counters.hpp"
 #include "mr/error.hpp"
 
 namespace mr::detail {
-
-using Counters = std::map<std::string, std::int64_t, std::less<>>;
-
-namespace counter {
-inline constexpr const char* input_bytes = "mr.input_bytes";
-inline constexpr const char* input_records = "mr.input_records";
-inline constexpr const char* map_output_records = "mr.map_output_records";
-inline constexpr const char* reduce_input_keys = "mr.reduce_input_keys";
-inline constexpr const char* output_records = "mr.output_records";
-inline constexpr const char* output_bytes = "mr.output_bytes";
-inline constexpr const char* skipped_records = "mr.skipped_records";
-inline constexpr const char* skipped_members = "mr.skipped_members";  // only if there are any
-}  // namespace counter
 
 struct TaskTally {
   std::uint64_t total = 0;
@@ -104,8 +92,5 @@ std::string to_summary(const JobReport& report);
 // Adds a stage's report to its pipeline's, and returns the stage's own counters.
 Counters add_stage(JobReport& pipeline, const std::string& name, const std::string& json,
                    bool replayed);
-
-// Whether a report can hold the text unchanged.
-bool is_utf8(const std::string& text);
 
 }  // namespace mr::detail

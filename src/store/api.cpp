@@ -4,7 +4,6 @@
 #include "base/machine.hpp"
 #include "base/text.hpp"
 #include "mr/store.hpp"
-#include "status/console.hpp"
 #include "store/mount.hpp"
 #include "store/record_frame.hpp"
 #include "transport/callers_world.hpp"

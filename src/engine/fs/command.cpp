@@ -1,6 +1,7 @@
 #include "engine/fs/command.hpp"
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "engine/allocation.hpp"
 #include "engine/fs/verbs.hpp"
 #include "engine/parsing.hpp"

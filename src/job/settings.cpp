@@ -1,4 +1,4 @@
-#include "engine/settings.hpp"
+#include "job/settings.hpp"
 
 #include <fmt/format.h>
 

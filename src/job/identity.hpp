@@ -1,7 +1,7 @@
 // What makes two launches the same job.
 #pragma once
 
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "mr/options.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "hdf5_io/checkpoint.hpp"
+#include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "mr/options.hpp"
 

@@ -1,4 +1,4 @@
-#include "engine/identity.hpp"
+#include "job/identity.hpp"
 
 #include <fmt/format.h>
 
@@ -12,8 +12,8 @@
 #include "base/machine.hpp"
 #include "base/text.hpp"
 #include "base/volume.hpp"
-#include "engine/settings.hpp"
 #include "format/output_names.hpp"
+#include "job/settings.hpp"
 
 namespace mr::detail {
 namespace {
