@@ -6,7 +6,7 @@ option(MR_BUILD_APPS "Build mrapp and the examples" ${top_level})
 option(MR_BUILD_TESTS "Build the tests" OFF)
 option(MR_CODECS "Read bzip2, xz, zstd and LZ4, and write zstd; gzip is always there" ON)
 option(MR_SERVE "Build mrapp status --serve, with cpp-httplib" ON)
-option(MR_UNITY "Compile each directory as one file: a sooner first build, and slower later ones" ON)
+option(MR_UNITY "Compile each layer as one file: a sooner first build, and slower later ones" ON)
 option(MR_WERROR "Treat warnings as errors" OFF)
 option(MR_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(MR_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
@@ -47,30 +47,33 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
+# In order: each layer sees only those that it USES, and what they use.
 mr_layer(base src/base LIBRARIES fmt::fmt PkgConfig::xxhash Threads::Threads)
+mr_layer(rpc src/rpc OPTIMIZE 2 USES base)
+mr_layer(format src/format USES base
+         LIBRARIES ZLIB::ZLIB ${codec_libraries} LibArchive::LibArchive simdjson::simdjson)
+mr_layer(sort src/sort USES base LIBRARIES PkgConfig::highway)
+mr_layer(schedule src/schedule)
+mr_layer(job src/job OPTIMIZE 1 USES rpc format sort schedule)
+mr_layer(hdf5_io hdf5_io USES job LIBRARIES HDF5::HDF5)
+mr_layer(status src/status OPTIMIZE 1 USES job LIBRARIES nlohmann_json::nlohmann_json ${server_libraries})
+mr_layer(store src/store OPTIMIZE 2 USES rpc hdf5_io)
+mr_layer(output src/output OPTIMIZE 1 USES hdf5_io status store)
+mr_layer(shuffle src/shuffle OPTIMIZE 2 USES job)
+mr_layer(task src/task OPTIMIZE 2 USES job)
+mr_layer(worker src/worker OPTIMIZE 1 USES output shuffle task)
+mr_layer(master src/master OPTIMIZE 2 USES worker)
+mr_layer(driver src/driver OPTIMIZE 1 USES master)
+mr_layer(cli src/cli OPTIMIZE 1 USES driver LIBRARIES CLI11::CLI11)
+mr_library()
+
 # These two each configure xxHash in their own way.
 set_source_files_properties(src/base/checksum.cpp src/base/running_checksum.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(src/base/running_checksum.cpp PROPERTIES
                             COMPILE_DEFINITIONS MR_XXHASH_DISPATCH=$<BOOL:${MR_XXHASH_DISPATCH}>)
-mr_layer(format src/format USES base
-         LIBRARIES ZLIB::ZLIB ${codec_libraries} LibArchive::LibArchive simdjson::simdjson)
 target_compile_definitions(mr_format PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
-mr_layer(sort src/sort USES base LIBRARIES PkgConfig::highway)
-mr_layer(schedule src/schedule)
-mr_layer(transport src/transport USES base)
-mr_layer(job src/job USES base format)
-mr_layer(status src/status OPTIMIZE 1 USES base job LIBRARIES nlohmann_json::nlohmann_json ${server_libraries})
 target_compile_definitions(mr_status PRIVATE MR_SERVE=$<BOOL:${MR_SERVE}>)
-mr_layer(hdf5_io hdf5_io USES base format job LIBRARIES HDF5::HDF5)
-mr_layer(store src/store OPTIMIZE 2 USES base transport hdf5_io)
-mr_layer(engine src/engine OPTIMIZE 2 USES base format sort schedule transport status hdf5_io store
-         LIBRARIES CLI11::CLI11)
-# CLI11 is slow to compile, so its users go together.
-set_source_files_properties(src/engine/command_line.cpp src/engine/parsing.cpp
-                            src/engine/status_command.cpp src/engine/fs/command.cpp
-                            PROPERTIES UNITY_GROUP cli)
-mr_library(base format sort schedule transport job status hdf5_io store engine)
 
 if(MR_BUILD_APPS)
   add_subdirectory(apps)

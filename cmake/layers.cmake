@@ -38,16 +38,18 @@ function(mr_layer name folder)
   if(layer_OPTIMIZE)
     target_compile_options(mr_${name} PRIVATE $<$<CONFIG:Release>:-O${layer_OPTIMIZE}>)
   endif()
-  mr_unite(mr_${name})
+  # One file for the layer, so a file's private names must be unique in it.
+  set_target_properties(mr_${name} PROPERTIES UNITY_BUILD ${MR_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set_property(GLOBAL APPEND PROPERTY mr_layers mr_${name})
 endfunction()
 
 # Shared, so that a user's program needs none of the engine's own dependencies to build.
 function(mr_library)
-  list(TRANSFORM ARGN PREPEND mr_)
+  get_property(layers GLOBAL PROPERTY mr_layers)
   add_library(mr SHARED)
   add_library(mr::mr ALIAS mr)
   set_target_properties(mr PROPERTIES VERSION ${PROJECT_VERSION}
                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-  target_link_libraries(mr PUBLIC mr_api PRIVATE ${ARGN})
+  target_link_libraries(mr PUBLIC mr_api PRIVATE ${layers})
   target_link_options(mr PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
 endfunction()

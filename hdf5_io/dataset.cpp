@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/errors.hpp"
-#include "base/file.hpp"
+#include "base/fs/file.hpp"
 #include "base/text.hpp"
 #include "hdf5_io/files.hpp"
 #include "hdf5_io/view.hpp"

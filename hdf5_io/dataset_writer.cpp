@@ -1,5 +1,5 @@
 #include "base/buffer.hpp"
-#include "base/file.hpp"
+#include "base/fs/file.hpp"
 #include "hdf5_io/files.hpp"
 
 namespace mr::detail {

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "base/buffer.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 #include "hdf5_io/files.hpp"
 
 namespace mr::detail::h5 {

@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "base/errors.hpp"
-#include "base/file.hpp"
-#include "base/machine.hpp"
+#include "base/fs/file.hpp"
+#include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "hdf5_io/files.hpp"
 

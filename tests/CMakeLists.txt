@@ -65,20 +65,21 @@ if(MR_SANITIZE OR MR_SANITIZE_THREADS)
 endif()
 set(this_build MR_BUILD=${PROJECT_BINARY_DIR} MR_MPIRUN=${MPIEXEC_EXECUTABLE}
                MR_MPICXX=${MPI_CXX_COMPILER} MR_SANITIZED=${sanitized} MR_CODECS=${MR_CODECS})
-file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+file(GLOB system_tests CONFIGURE_DEPENDS system/*/test_*.py)
 foreach(script ${system_tests})
   get_filename_component(name ${script} NAME_WE)
-  string(REPLACE test_ system- name ${name})
-  add_test(NAME ${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider ${script})
-  set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 1800 ENVIRONMENT "${this_build}")
+  string(REPLACE test_ "" name ${name})
+  add_test(NAME system-${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider ${script})
+  set_tests_properties(system-${name} PROPERTIES LABELS system TIMEOUT 1800 ENVIRONMENT "${this_build}")
+  # Again, on nodes that cache names as NFS clients do.
+  if(name MATCHES "^(restart|pipeline|store_files|store_jobs|store_crashes)$")
+    add_test(NAME cached-${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider ${script})
+    set_tests_properties(cached-${name} PROPERTIES LABELS system TIMEOUT 1800
+                         ENVIRONMENT "${this_build};MR_NFS=1")
+  endif()
 endforeach()
-# Again, on nodes that cache names as NFS clients do.
-foreach(name restart pipeline store_files store_jobs store_crashes)
-  add_test(NAME cached-${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider
-                                       ${CMAKE_CURRENT_SOURCE_DIR}/system/test_${name}.py)
-  set_tests_properties(cached-${name} PROPERTIES LABELS system TIMEOUT 1800
-                       ENVIRONMENT "${this_build};MR_NFS=1")
-endforeach()
+# The longest starts first.
+set_tests_properties(system-file_faults system-slurm PROPERTIES COST 1000)
 
 # Never built: it gives clang-tidy the flags of the fuzzers, which only an MR_FUZZ build has.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)

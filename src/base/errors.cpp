@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "base/limits.hpp"
+#include "base/host/limits.hpp"
 #include "base/text.hpp"
 
 namespace mr::detail {

@@ -1,4 +1,4 @@
-#include "format/string_sink.hpp"
+#include "format/write/string_sink.hpp"
 #include "mr/record_file.hpp"
 
 namespace mr {

@@ -9,9 +9,9 @@
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 #include "base/text.hpp"
-#include "base/volume.hpp"
+#include "base/fs/volume.hpp"
 #include "format/output_names.hpp"
 #include "job/settings.hpp"
 

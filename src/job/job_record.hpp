@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/boundary.hpp"
-#include "format/input_digest.hpp"
+#include "format/input/input_digest.hpp"
 
 namespace mr::detail {
 

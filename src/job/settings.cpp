@@ -8,8 +8,8 @@
 #include "base/budget.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "base/volume.hpp"
-#include "format/compression.hpp"
+#include "base/fs/volume.hpp"
+#include "format/codec/compression.hpp"
 
 namespace mr::detail {
 namespace {

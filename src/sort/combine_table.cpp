@@ -4,7 +4,7 @@
 #include <bit>
 #include <vector>
 
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 
 namespace mr::detail {
 namespace {

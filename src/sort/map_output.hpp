@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/file_cache.hpp"
+#include "base/fs/file_cache.hpp"
 #include "base/location.hpp"
 #include "mr/detail/probe.hpp"
 #include "sort/segment.hpp"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "base/file_cache.hpp"
+#include "base/fs/file_cache.hpp"
 #include "sort/run_format.hpp"
 #include "sort/segment.hpp"
 

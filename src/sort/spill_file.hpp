@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.hpp"
+#include "base/fs/file.hpp"
 #include "base/shared.hpp"
 
 namespace mr::detail {

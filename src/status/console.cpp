@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 #include "base/text.hpp"
 
 namespace mr::detail {

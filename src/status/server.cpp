@@ -8,7 +8,7 @@
 #include <httplib.h>
 
 #include "base/checksum.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 
 namespace mr::detail {
 

@@ -1,12 +1,12 @@
 #include <unistd.h>
 
 #include "base/errors.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "mr/store.hpp"
 #include "store/mount.hpp"
-#include "store/record_frame.hpp"
-#include "transport/callers_world.hpp"
+#include "store/client/record_frame.hpp"
+#include "rpc/callers_world.hpp"
 
 namespace mr {
 

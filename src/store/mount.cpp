@@ -1,7 +1,7 @@
 #include "store/mount.hpp"
 
 #include "base/errors.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 
 namespace mr::detail::chunks {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "store/master.hpp"
-#include "store/server.hpp"
-#include "transport/world.hpp"
+#include "store/master/store_master.hpp"
+#include "store/server/chunk_server.hpp"
+#include "rpc/world.hpp"
 
 namespace mr::detail::chunks {
 

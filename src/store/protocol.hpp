@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "store/care.hpp"
+#include "store/master/replica_manager.hpp"
 
 namespace mr::detail::chunks {
 

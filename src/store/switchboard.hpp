@@ -6,7 +6,7 @@
 #include "base/clock.hpp"
 #include "base/executor.hpp"
 #include "store/line.hpp"
-#include "transport/mesh.hpp"
+#include "rpc/mesh.hpp"
 
 namespace mr::detail::chunks {
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "base/clock.hpp"
-#include "store/care.hpp"
-#include "store/journal.hpp"
+#include "store/master/replica_manager.hpp"
+#include "store/master/journal.hpp"
 
 namespace {
 

@@ -21,12 +21,12 @@ function(mr_fuzzer name)
 endfunction()
 
 mr_fuzzer(compressed LIBRARIES ZLIB::ZLIB ${codec_libraries}
-          SOURCES src/base/buffer.cpp src/base/text.cpp src/format/compression.cpp
-                  src/format/decompressor.cpp)
+          SOURCES src/base/buffer.cpp src/base/text.cpp src/format/codec/compression.cpp
+                  src/format/codec/decompressor.cpp)
 target_compile_definitions(fuzz-compressed PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
 mr_fuzzer(json LIBRARIES simdjson::simdjson
-          SOURCES src/base/text.cpp src/format/json.cpp src/format/python_json.cpp)
-mr_fuzzer(sequences SOURCES src/format/sequences.cpp)
+          SOURCES src/base/text.cpp src/format/read/json.cpp src/format/read/python_json.cpp)
+mr_fuzzer(sequences SOURCES src/format/read/sequences.cpp)
 mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
           SOURCES src/base/checksum.cpp src/base/running_checksum.cpp src/format/record_blocks.cpp
                   src/format/record_text.cpp)
@@ -36,5 +36,5 @@ mr_fuzzer(patterns LIBRARIES PkgConfig::re2
           SOURCES apps/mrapp/line_matcher.cpp apps/mrapp/posix_pattern.cpp src/base/literal.cpp
                   src/base/scan.cpp)
 mr_fuzzer(store_log LIBRARIES mr_base
-          SOURCES src/store/catalog.cpp src/store/chunk_file.cpp src/store/disk_watchdog.cpp
-                  src/store/log.cpp src/store/record_frame.cpp)
+          SOURCES src/store/master/catalog.cpp src/store/server/chunk_file.cpp src/store/server/disk_watchdog.cpp
+                  src/store/master/log.cpp src/store/client/record_frame.cpp)

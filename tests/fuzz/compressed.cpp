@@ -1,7 +1,7 @@
 // The input is the size of a read, the compression that a file's name suggests, and the file.
 #include <optional>
 
-#include "format/decompressor.hpp"
+#include "format/codec/decompressor.hpp"
 #include "fuzz/harness.hpp"
 
 namespace mr::fuzz {

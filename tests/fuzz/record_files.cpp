@@ -4,7 +4,7 @@
 #include <tuple>
 #include <variant>
 
-#include "format/string_sink.hpp"
+#include "format/write/string_sink.hpp"
 #include "fuzz/harness.hpp"
 #include "fuzz/memory_cursor.hpp"
 #include "mr/record_file.hpp"

@@ -10,9 +10,9 @@
 #include "fuzz/harness.hpp"
 #include "fuzz/memory_cursor.hpp"
 #include "mr/store.hpp"
-#include "store/chunk_file.hpp"
-#include "store/log.hpp"
-#include "store/record_frame.hpp"
+#include "store/server/chunk_file.hpp"
+#include "store/master/log.hpp"
+#include "store/client/record_frame.hpp"
 
 namespace mr::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "mpi/job_test.hpp"
-#include "transport/launcher.hpp"
+#include "rpc/launcher.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // A job that misbehaves on request. For each word it writes the count and a hash of the offsets
 // in the order they came. A word such as "map!segv" or "reduce!throw" does that in that stage.
 #include "programs/trouble.hpp"
-#include "base/machine.hpp"
+#include "base/host/machine.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -10,9 +10,9 @@
 #include <sstream>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/file_system.hpp"
-#include "base/machine.hpp"
+#include "base/fs/file.hpp"
+#include "base/fs/system_calls.hpp"
+#include "base/host/machine.hpp"
 #include "programs/trouble.hpp"
 
 namespace trouble {

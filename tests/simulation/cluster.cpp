@@ -1,5 +1,5 @@
 #include "simulation/cluster.hpp"
-#include "engine/chronicle.hpp"
+#include "master/history_recorder.hpp"
 
 #include <algorithm>
 #include <functional>

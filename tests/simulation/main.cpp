@@ -2,8 +2,8 @@
 // Given a path, it writes the dashboard of such a job there instead.
 #include <fmt/format.h>
 
-#include "base/file.hpp"
-#include "engine/foreman.hpp"
+#include "base/fs/file.hpp"
+#include "master/task_coordinator.hpp"
 #include "simulation/cluster.hpp"
 #include "status/page.hpp"
 

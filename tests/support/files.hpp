@@ -4,9 +4,9 @@
 #include <fstream>
 #include <string>
 
-#include "base/file.hpp"
-#include "base/machine.hpp"
-#include "format/input.hpp"
+#include "base/fs/file.hpp"
+#include "base/host/machine.hpp"
+#include "format/input/input.hpp"
 
 namespace mr::test {
 

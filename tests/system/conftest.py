@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).with_name("support")))
 pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "slurm", "store", "trouble_job")
 
 

@@ -5,7 +5,7 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "engine/output_directory.hpp"
+#include "output/output_directory.hpp"
 #include "support/files.hpp"
 
 namespace mr::detail {

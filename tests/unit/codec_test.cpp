@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "format/file_sink.hpp"
+#include "format/write/file_sink.hpp"
 #include "mr/mapreduce.hpp"
 #include "support/property.hpp"
 

@@ -5,9 +5,9 @@
 
 #include "mr/read_all.hpp"
 #include "mr/store.hpp"
-#include "store/care.hpp"
-#include "store/disk.hpp"
-#include "store/record_frame.hpp"
+#include "store/master/replica_manager.hpp"
+#include "store/server/disk.hpp"
+#include "store/client/record_frame.hpp"
 #include "support/files.hpp"
 
 namespace mr::detail::chunks {

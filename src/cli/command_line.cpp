@@ -1,0 +1,264 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+
+#include "base/errors.hpp"
+#include "base/host/machine.hpp"
+#include "base/text.hpp"
+#include "base/fs/volume.hpp"
+#include "output/allocation.hpp"
+#include "output/checkpoint_files.hpp"
+#include "cli/parsing.hpp"
+#include "cli/status_command.hpp"
+#include "format/output_names.hpp"
+#include "job/settings.hpp"
+
+namespace mr::detail {
+namespace {
+
+std::string unescape(std::string_view text) {
+  constexpr std::string_view letters = "nrt0\\";
+  constexpr std::string_view meanings("\n\r\t\0\\", 5);
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    unsigned char byte = 0;
+    if (rest.size() >= 2 && rest[0] == '\\' && letters.find(rest[1]) != std::string_view::npos) {
+      bytes += meanings[letters.find(text[++at])];
+    } else if (rest.size() >= 4 && rest.starts_with("\\x") &&
+               std::from_chars(&rest[2], &rest[2] + 2, byte, 16).ptr == &rest[2] + 2) {
+      bytes += static_cast<char>(byte);
+      at += 3;
+    } else {
+      bytes += rest[0];
+    }
+  }
+  return bytes;
+}
+
+// Those that may differ from one launch of a job to the next.
+void add_launch_options(CLI::App& app, Options& options) {
+  app.option_defaults()->group("Resources");
+  add_size(app, "--memory", options.memory, "For each worker, such as 512M (half of its share)");
+  app.add_option("--scratch", options.scratch, "A node-local directory ($TMPDIR)")
+      ->type_name("DIR");
+  app.add_option("--store", options.store, "The chunk store, for paths that start with store:/")
+      ->type_name("DIR");
+  app.add_option("--intermediate", options.intermediate, "Where in it a pipeline keeps its stages")
+      ->type_name("PATH");
+  app.add_flag("--local", options.local, "Run every task on the main thread, for a debugger");
+  app.add_flag("--quiet", options.quiet, "Print no progress or summary");
+  app.set_config("--config", "", "Read options from a TOML or INI file")->type_name("FILE");
+  app.allow_config_extras(CLI::config_extras_mode::error);
+
+  app.option_defaults()->group("Failures");
+  add_time(app, "--time-limit", options.time_limit, "Stop, resumable, before this; takes m and h");
+  add_time(app, "--flush-interval", options.flush_interval,
+           "Copy map output to OUT so often (180)");
+  add_time(app, "--worker-timeout", options.worker_timeout, "A worker silent so long is dead (30)");
+  add_time(app, "--task-timeout", options.task_timeout, "Fail an attempt that stands still (off)");
+  add_count(app, "--attempts", options.attempts, false, "Tries of each task (4)");
+  add_count(app, "--skip-bad-records", options.skip_bad_records, true,
+            "Skip up to N records that fail twice (0)");
+  app.add_flag("--backups,!--no-backups", options.backups, "Run a slow task twice (on)");
+  app.add_flag("--accept-rebuilt", options.accept_rebuilt, "Resume though the program has changed");
+}
+
+void add_job_option(CLI::App& app, const JobOption& option) {
+  const auto add = [&]<class T>(T* variable) {
+    if constexpr (std::is_same_v<T, bool>) {
+      app.add_flag(option.names, *variable, option.help);
+    } else {
+      CLI::Option* added = app.add_option(option.names, *variable, option.help);
+      if (!option.names.starts_with('-')) added->required();
+      if constexpr (std::is_unsigned_v<T>) added->transform(whole_number(true));
+      if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+        added->allow_extra_args(false)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+      }
+    }
+  };
+  std::visit(add, option.target);
+}
+
+int run_command(const JobSpec& job, const std::vector<std::string>& inputs) {
+  if (inputs.empty()) refuse("name at least one input");
+  // With no job to stop, these end the program.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
+  try {
+    job.command(inputs);
+    return 0;
+  } catch (const Fatal& error) {
+    print_lines(job.name, error.what());
+    return static_cast<int>(Status::failed);
+  }
+}
+
+Invocation read_job(const std::string& command, std::vector<std::string> arguments,
+                    const JobSpec& job) {
+  Invocation invocation;
+  Options& options = invocation.options;
+  CLI::App app(job.description, command);
+  app.get_formatter()->column_width(32);
+  for (const JobOption& option : job.options) add_job_option(app, option);
+  add_paths(app, "INPUT", options.inputs, "Files, directories and globs");
+
+  if (job.rewrite_arguments) job.rewrite_arguments(arguments);
+  if (job.command) {
+    parse(app, arguments);
+    if (only_asked_for_output()) return {0};
+    return {run_command(job, options.inputs)};
+  }
+
+  app.option_defaults()->group("Input and output");
+  app.add_option("--files-from", options.files_from, "More inputs, one on each line")
+      ->type_name("LIST");
+  app.add_option("--compress", options.compress, "Compress the parts")->type_name("gzip|zstd");
+  app.add_option("-o,--output", options.output, "The output directory")->type_name("OUT");
+  app.add_flag("--overwrite", options.overwrite, "Replace the job that is in OUT");
+  add_count(app, "-R,--reducers", options.reducers, false, "Output files (by the input's size)");
+  add_size(app, "--split-size", options.split_size, "Input for each map task (at most 64M)");
+  app.add_option("--delimiter", options.delimiter, "What ends a record, such as '\\0' (LF or CRLF)")
+      ->check([](const std::string& text) { return text.empty() ? "it cannot be empty" : ""; });
+  add_size(app, "--record-size", options.record_size, "Records have this size, and no ending");
+  // A job's own option of this name is older than ours.
+  if (app.get_option_no_throw("--raw") == nullptr) {
+    app.add_flag("--raw", options.raw,
+                 "Take inputs as plain bytes, even if compressed or archives");
+  }
+  add_launch_options(app, options);
+  parse(app, arguments);
+  options.delimiter = unescape(options.delimiter);
+  invocation.job_options = read_settings(job.options);
+  return invocation;
+}
+
+Invocation read_resume(const std::string& command, const std::vector<std::string>& arguments,
+                       std::span<const JobSpec> jobs) {
+  const auto parse_into = [&](Options& options) {
+    CLI::App app("Carry on with an unfinished job, at any rank count", command);
+    app.get_formatter()->column_width(32);
+    app.add_option("OUT", options.output, "The job's output directory")->required();
+    add_launch_options(app, options);
+    parse(app, arguments);
+  };
+  Options given;
+  parse_into(given);
+  const std::string out = quote(given.output);
+  const std::string home = home_of(given.output, given.store);
+  if (exists(join(home, success_name))) {
+    const std::string loss = loss_of_finished(given.output, given.store);
+    refuse(loss.empty() ? "the job in " + out + " has finished" : loss);
+  }
+  const std::string checkpoint = join(home, checkpoint_name);
+  std::vector<std::string> notices;
+  const auto stored = exists(checkpoint) ? load_job(checkpoint, notices) : std::nullopt;
+  if (!stored) {
+    refuse((notices.empty() ? "there is no job to resume in " + out : notices[0]) +
+           "; run the job's own command");
+  }
+  const auto job = std::ranges::find(jobs, stored->name, &JobSpec::name);
+  if (job == jobs.end()) {
+    refuse(
+        fmt::format("the job in {} is {}, which this program does not have; run the job's own "
+                    "command again",
+                    out, quote(stored->name)));
+  }
+  Invocation invocation{
+      {}, static_cast<std::uint32_t>(job - jobs.begin()), {}, stored->options, stored->directory};
+  Options& options = invocation.options;
+  if (const auto state = load_state(checkpoint, stored->id, notices)) {
+    apply_settings(state->settings, carried_options(options));
+  }
+  parse_into(options);
+  if (std::filesystem::current_path() != stored->directory) {
+    if (!in_store(options.output)) options.output = std::filesystem::absolute(options.output);
+    if (!given.store.empty()) options.store = std::filesystem::absolute(given.store);
+    if (!options.scratch.empty()) options.scratch = std::filesystem::absolute(options.scratch);
+  }
+  options.inputs = stored->patterns;
+  options.files_from = stored->files_from;
+  options.compress = stored->compress;
+  options.delimiter = stored->delimiter;
+  options.record_size = stored->record_size;
+  options.raw = std::ranges::any_of(stored->inputs, &InputFile::raw);
+  return invocation;
+}
+
+std::string usage(const std::string& program, std::span<const JobSpec> jobs) {
+  std::string text = fmt::format(
+      "Usage: [mpirun -np N] {0} JOB [OPTIONS] INPUT... -o OUT\n"
+      "       [mpirun -np N] {0} resume OUT\n"
+      "       [mpirun -np N] {0} fs VERB ... --store DIR\n"
+      "       {0} status OUT\n\nJobs:\n",
+      program);
+  for (const JobSpec& job : jobs) text += fmt::format("  {:<12}{}\n", job.name, job.description);
+  return text + fmt::format("\nEach has its own help: {} JOB --help\n", program);
+}
+
+Invocation read_named(const std::string& program, std::vector<std::string> arguments,
+                      std::span<const JobSpec> jobs) {
+  if (arguments.empty()) refuse(fmt::format("name a job; see {} --help", program));
+  const std::string first = arguments.front();
+  arguments.erase(arguments.begin());
+  if (first == "--help" || first == "-h" || first == "--version") {
+    fmt::print("{}", first == "--version" ? "mrapp " MR_VERSION "\n" : usage(program, jobs));
+    throw Answered{};
+  }
+  if (first == "status" && std::ranges::count(jobs, first, &JobSpec::name) == 0) {
+    run_status(program + " status", arguments);
+    return {0};
+  }
+  if (first == "fs" && std::ranges::count(jobs, first, &JobSpec::name) == 0)
+    return {.fs = read_fs_command(program + " fs", arguments)};
+  if (first == "resume") return read_resume(program + " resume", arguments, jobs);
+  const auto job = std::ranges::find(jobs, first, &JobSpec::name);
+  if (job == jobs.end()) {
+    refuse(fmt::format("there is no job {}; see {} --help", quote(first), program));
+  }
+  if (job->tool) return {job->tool(arguments)};
+  Invocation invocation = read_job(program + ' ' + first, arguments, *job);
+  invocation.job = static_cast<std::uint32_t>(job - jobs.begin());
+  return invocation;
+}
+
+}  // namespace
+
+bool needs_ranks(const std::vector<std::string>& arguments, std::span<const JobSpec> jobs,
+                 bool by_name) {
+  if (only_asked_for_output()) return false;
+  if (!by_name || arguments.size() < 2) return true;
+  const auto job = std::ranges::find(jobs, arguments[1], &JobSpec::name);
+  return job == jobs.end() ? arguments[1] != "status" : !job->tool;
+}
+
+Invocation read_command_line(std::vector<std::string> arguments, std::span<const JobSpec> jobs,
+                             bool by_name) {
+  const std::string program = std::filesystem::path(arguments.at(0)).filename();
+  arguments.erase(arguments.begin());
+  try {
+    Invocation invocation =
+        by_name ? read_named(program, arguments, jobs) : read_job(program, arguments, jobs[0]);
+    if (!invocation.exit_status && only_asked_for_output()) {
+      // A job that concludes has a last word, which only its exit status tells.
+      const Options& options = invocation.options;
+      fmt::print("{0}{1}{0}{2}{0}", '\0',
+                 jobs[invocation.job].conclude ? "" : home_of(options.output, options.store),
+                 in_store(options.output) ? "store" : "");
+      return {0};
+    }
+    if (invocation.options.time_limit == 0) invocation.options.time_limit = allocated_seconds();
+    return invocation;
+  } catch (const Answered&) {
+    return {0};
+  } catch (const std::exception& error) {
+    print_lines(program, error.what());
+    return {static_cast<int>(Status::refused)};
+  }
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,119 @@
+#include "cli/status_command.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/fs/file.hpp"
+#include "base/fs/lease.hpp"
+#include "base/text.hpp"
+#include "base/fs/volume.hpp"
+#include "output/status_writer.hpp"
+#include "cli/parsing.hpp"
+#include "format/output_names.hpp"
+#include "status/page.hpp"
+#include "status/server.hpp"
+#include "store/master/inventory.hpp"
+
+namespace mr::detail {
+namespace {
+
+Snapshot finished_job(const std::string& output) {
+  const std::string path = join(output, report_name);
+  const auto report = report_from_json(read_file_if_there(path));
+  if (!report) refuse(quote(output) + " has no report of ours");
+  Snapshot snapshot = snapshot_of_finished(*report);
+  snapshot.updated = status_of(path).modified_ns / 1'000'000'000;
+  return snapshot;
+}
+
+Snapshot look_at_home(const std::string& output) {
+  const std::string checkpoint = join(output, checkpoint_name);
+  // In this order, so that a job that ends meanwhile is never taken for killed.
+  const bool begun = exists(checkpoint);
+  const bool alive = begun && lease_is_held(checkpoint);
+  const auto stored = load_snapshot(output);
+  if (exists(join(output, success_name))) return finished_job(output);
+  if (!begun) refuse("there is no job in " + quote(output));
+
+  Snapshot snapshot = stored.value_or(Snapshot{});
+  snapshot.report.output = output;
+  if (alive && !snapshot.alive()) {
+    // A launch that has yet to write, or one that is leaving.
+    snapshot.state = "running";
+    snapshot.report.message.clear();
+  } else if (!alive && snapshot.alive()) {
+    snapshot.state = "killed";
+    snapshot.seconds_left.reset();
+    snapshot.report.maps.running = snapshot.report.reduces.running = 0;
+  }
+  return snapshot;
+}
+
+Snapshot look_at(const std::string& output, const std::string& store) {
+  Snapshot snapshot = look_at_home(home_of(output, store));
+  if (snapshot.state != "done") return snapshot;
+  if (const std::string loss = loss_of_finished(output, store); !loss.empty()) {
+    snapshot.state = "lost";
+    snapshot.report.status = Status::failed;
+    snapshot.report.message = loss;
+  }
+  return snapshot;
+}
+
+std::string page_of(const std::string& output, const std::string& store) {
+  const Snapshot snapshot = look_at(output, store);
+  return snapshot.state == "done" ? read_file(join(home_of(output, store), page_name))
+                                  : to_page(snapshot);
+}
+
+}  // namespace
+
+std::string loss_of_finished(const std::string& output, const std::string& store) {
+  if (!in_store(output)) return {};
+  std::vector<std::string> files = finished_job(home_of(output, store)).report.files;
+  for (std::string& name : files) name = join(store_name(store_path(output)), name);
+  const auto missing = chunks::missing_files(store, files);
+  if (missing.empty()) return {};
+  return fmt::format(
+      "the job had finished, but the store has lost {} of its {}, such as {}; run "
+      "the job's own command with --overwrite",
+      missing.size(), counted(std::ssize(files), "file"), quote(missing[0]));
+}
+
+void run_status(const std::string& command, std::vector<std::string> arguments) {
+  std::string output;
+  std::string store;
+  bool json = false;
+  bool watch = false;
+  bool serve = false;
+  int port = 0;
+  CLI::App app("Show how far a job has come, and whether it is alive", command);
+  app.add_option("OUT", output, "The job's output directory")->required();
+  app.add_option("--store", store, "If OUT is in a chunk store")->type_name("DIR");
+  auto* as_json = app.add_flag("--json", json, "For scripts");
+  auto* watching =
+      app.add_flag("--watch", watch, "Again every two seconds, while the job is alive");
+  auto* serving = app.add_flag("--serve", serve, "Serve the dashboard on loopback, behind a token")
+                      ->excludes(as_json, watching);
+  app.add_option("--port", port, "For --serve (any that is free)")
+      ->check(CLI::Range(1, 65535).description(""))
+      ->needs(serving);
+  parse(app, std::move(arguments));
+
+  Snapshot snapshot = look_at(output, store);
+  if (serve) return serve_page(port, [&] { return page_of(output, store); });
+  for (const bool redraw = watch && !json && isatty(STDOUT_FILENO) != 0;;
+       snapshot = look_at(output, store)) {
+    fmt::print("{}{}", redraw ? "\x1b[H\x1b[J" : "",
+               json ? to_status_json(snapshot) : to_status_text(snapshot));
+    if (!watch || !snapshot.alive()) return;
+    if (!json) fmt::print("\n");
+    std::fflush(stdout);
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+  }
+}
+
+}  // namespace mr::detail

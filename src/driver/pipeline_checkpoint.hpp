@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "output/status_writer.hpp"
+#include "output/output_directory.hpp"
+#include "driver/stage_places.hpp"
+#include "mr/detail/job_spec.hpp"
+#include "status/report.hpp"
+
+namespace mr::detail {
+
+// Rank 0's files of a pipeline. Each stage is a job with its own output directory, inside OUT's
+// checkpoint; beside it are its identity, and once it is done its report.
+class StageStore {
+ public:
+  // Claims OUT, and takes up the pipeline that is there or records a new one.
+  StageStore(const JobSpec& job, const Options& options, std::uint32_t workers, Monitor& monitor);
+
+  const std::string& output() const { return output_.path(); }
+  const StagePlaces& places() const { return places_; }
+  std::uint32_t default_reducers() const;
+  // These two are the first launch's.
+  std::uint64_t split_size() const { return record_.split_size; }
+  std::uint32_t workers() const { return record_.workers; }
+  std::vector<std::string> input_paths() const;
+
+  // The stage's report, if it has finished. Refuses if it is not the stage that it was.
+  std::optional<std::string> begin(std::size_t stage, const JobSpec& job, Options options);
+  void end(std::size_t stage, const std::string& report);
+  void remove(std::size_t stage);
+  std::string parts(std::size_t stage);
+
+  // Moves the stage's files into OUT, and marks the whole as finished.
+  void commit(std::size_t stage, JobReport& report);
+  void abandon(JobReport& report) noexcept;
+
+ private:
+  void choose_places(const Options& options);
+  bool has_its_files(std::size_t stage) const;
+  // Makes those run again whose files have gone from the store. Returns the first, or 0.
+  std::size_t forget_lost_stages(bool all);
+
+  void require_same_reads(std::size_t stage);
+  std::string path_of(std::size_t stage, const char* suffix = "") const;
+
+  OutputDirectory output_;
+  Monitor& monitor_;
+  JobRecord record_;
+  std::uint64_t names_skipped_ = 0;
+  StagePlaces places_;
+  std::string intermediate_;  // the pipeline's own directory in the store, if it has one
+};
+
+}  // namespace mr::detail

@@ -1,0 +1,127 @@
+#include "format/input/glob.hpp"
+
+#include <fnmatch.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <memory>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/fs/volume.hpp"
+#include "format/input/links.hpp"
+
+namespace mr::detail {
+namespace {
+
+std::vector<std::string> match_in_store(const std::string& pattern) {
+  std::vector<std::string> paths{store_name("")};
+  for (const auto& part : std::filesystem::path(store_path(pattern)).relative_path()) {
+    for (const std::string& directory : std::exchange(paths, {})) {
+      if (status_of(directory).kind != FileStatus::Kind::directory) continue;
+      for (const std::string& name : list_directory(directory)) {
+        if (fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0)
+          paths.push_back(join(directory, name));
+      }
+    }
+  }
+  return paths;
+}
+
+std::vector<std::string> match_on_disk(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  const auto stop = [](const char*, int code) { return code == ENOENT || code == ENOTDIR ? 0 : 1; };
+  const int result = glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE, stop, &found);
+  if (result == GLOB_NOMATCH) return {};
+  if (result != 0) refuse("cannot read a directory that " + quote(pattern) + " leads through");
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+std::vector<std::string> match(const std::string& pattern) {
+  return in_store(pattern) ? match_in_store(pattern) : match_on_disk(pattern);
+}
+
+std::string as_literal_pattern(std::string_view path) {
+  std::string pattern;
+  for (const char letter : path) {
+    if (std::string_view("*?[]{}\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
+// Where the first ** is, if there is one. Any other use than as a whole name is refused, since some
+// programs take it as * and others as recursive.
+std::size_t find_double_star(const std::string& pattern) {
+  int braces = 0;
+  for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
+    braces += pattern[at] == '{' ? 1 : pattern[at] == '}' ? -1 : 0;
+    if (pattern.compare(at, 2, "**") != 0) continue;
+    if (braces > 0 || (at > 0 && pattern[at - 1] != '/') ||
+        (at + 2 < pattern.size() && pattern[at + 2] != '/')) {
+      refuse("in " + quote(pattern) +
+             ", ** must stand alone between slashes and outside braces, as in 'logs/**/*.txt'");
+    }
+    return at;
+  }
+  return std::string::npos;
+}
+
+// Directories are named with a slash at the end, and the current one by nothing.
+void add_directories(const std::string& directory, const FileStatus& status, bool is_link,
+                     const DirectoryFilter& enters, DirectoryVisits& visits,
+                     std::vector<std::string>& found) {
+  const std::string path = directory.empty() ? "."
+                           : directory.size() > 1 && directory != store_name("")
+                               ? directory.substr(0, directory.size() - 1)
+                               : directory;
+  if (!enters(path, status) || !visits.enter(path, status, is_link)) return;
+  found.push_back(directory);
+  for (const DirectoryEntry& entry : list_with_status(path)) {
+    if (entry.name.starts_with('.')) continue;
+    const auto below = entry.status ? entry.status : find_status(directory + entry.name);
+    if (below && below->kind == FileStatus::Kind::directory)
+      add_directories(directory + entry.name + '/', *below, entry.is_link, enters, visits, found);
+  }
+  visits.leave();
+}
+
+void add_matches(const std::string& pattern, const DirectoryFilter& enters,
+                 std::vector<std::string>& paths) {
+  const std::size_t stars = find_double_star(pattern);
+  if (stars == std::string::npos) {
+    std::ranges::move(match(pattern), std::back_inserter(paths));
+    return;
+  }
+  // A directory that matches is walked, so ** at the end needs only the directory itself.
+  const std::string start = pattern.substr(0, stars);
+  const std::size_t rest = pattern.find_first_not_of('/', stars + 2);
+  if (rest == std::string::npos) return add_matches(start.empty() ? "." : start, enters, paths);
+
+  std::vector<std::string> directories;
+  DirectoryVisits visits(true);
+  for (const std::string& top : start.empty() ? std::vector<std::string>{""} : match(start)) {
+    const FileStatus status = status_of(top.empty() ? "." : top);
+    if (status.kind != FileStatus::Kind::directory) continue;
+    add_directories(top.empty() || top.ends_with('/') ? top : top + '/', status, false, enters,
+                    visits, directories);
+  }
+  for (const std::string& directory : directories)
+    add_matches(as_literal_pattern(directory) + pattern.substr(rest), enters, paths);
+}
+
+}  // namespace
+
+std::vector<std::string> expand_glob(const std::string& pattern, const DirectoryFilter& enters) {
+  std::vector<std::string> paths;
+  add_matches(pattern, enters, paths);
+  if (paths.empty()) refuse("no file matches " + quote(pattern));
+  std::erase_if(paths, [](auto& path) { return path.ends_with("/.") || path.ends_with("/.."); });
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,236 @@
+#include "format/input/input.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/fs/volume.hpp"
+#include "format/input/glob.hpp"
+#include "format/input/links.hpp"
+#include "format/output_names.hpp"
+#include "format/input/selector.hpp"
+#include "format/codec/text_check.hpp"
+
+namespace mr::detail {
+namespace {
+
+using Kind = FileStatus::Kind;
+
+class Lister {
+ public:
+  enum class Skip { nothing, hidden, underscores_too };
+  Lister(const std::string& output, Skip skip)
+      : output_(find_status(output)),
+        skip_hidden_(skip != Skip::nothing),
+        skip_underscores_(skip == Skip::underscores_too) {}
+
+  // Where a _SUCCESS is named, the shell has expanded OUT/*, and the job's own files are no data.
+  void note_output(const std::string& pattern) {
+    if (pattern.ends_with(success_name) && exists(pattern))
+      named_outputs_.insert(parent_of(pattern));
+  }
+
+  void add_pattern(std::string pattern) {
+    if (in_store(pattern)) pattern = store_name(store_path(pattern));
+    pattern = with_rooted_selector(pattern);
+    const std::size_t colon = pattern.find(":/", in_store(pattern) ? store_prefix.size() : 0);
+    const bool selects = colon != std::string::npos && !exists(pattern);
+    if (selects && pattern[colon + 2] == '/') refuse(quote(pattern) + " is a URL; name a path");
+    selector_ = selects ? pattern.substr(colon + 1) : "";
+    if (selects) pattern.resize(colon);
+    // A name that exists is never a glob, whatever characters it has.
+    if (pattern.find_first_of("*?[{") == std::string::npos || exists(pattern)) {
+      const bool marker = std::filesystem::path(pattern).filename().string().starts_with('_') &&
+                          named_outputs_.contains(parent_of(pattern));
+      return marker ? skip(pattern) : add_named(pattern);
+    }
+    const auto enters = [&](const std::string& directory, const FileStatus& status) {
+      if (is_output(status)) return false;
+      refuse_if_unfinished(directory);
+      return !is_marker(directory);
+    };
+    for (const auto& path : expand_glob(pattern, enters)) {
+      if (is_marker(path)) {
+        skip(path);
+      } else if (!is_output(status_of(path))) {
+        add_named(path);
+      }
+    }
+  }
+
+  // Each pattern is one walk. A file that two patterns name is read twice.
+  void end_walk() {
+    auto& files = listing_.files;
+    const std::size_t first = files.size() - identities_.size();
+    const auto repeats =
+        find_repeats(identities_, [&](std::size_t index) { return files[first + index].path; });
+    const auto is_repeat = [&](const InputFile& file) { return repeats[&file - &files[first]]; };
+    files.erase(std::remove_if(files.end() - std::ssize(repeats), files.end(), is_repeat),
+                files.end());
+    identities_.clear();
+    visits_ = DirectoryVisits(skip_hidden_);
+  }
+
+  InputListing take() {
+    if (!lost_.empty()) refuse(lost_files_message(lost_));
+    return std::move(listing_);
+  }
+
+  void add_named(const std::string& path) {
+    const FileStatus status = status_of(path);
+    // Of a million named files, most are in a directory that has been looked at.
+    const bool plain =
+        status.kind == Kind::regular && !(output_ && std::filesystem::is_symlink(path));
+    if (status.kind != Kind::other && (!plain || cleared_.insert(parent_of(path)).second)) {
+      refuse_if_in_output(path);
+      if (status.kind == Kind::regular) refuse_if_unfinished(parent_of(path));
+    }
+    add(path, status, false);
+  }
+
+ private:
+  bool is_marker(const std::string& path) const {
+    return std::filesystem::path(path).filename().string().starts_with('_') &&
+           (skip_underscores_ || exists(join(parent_of(path), success_name)));
+  }
+
+  // The count is of names that the user may have meant as input.
+  void skip(const std::string& path) {
+    if (!is_bookkeeping_name(std::filesystem::path(path).filename().native())) ++listing_.skipped;
+  }
+
+  bool is_output(const FileStatus& status) const {
+    return output_ && status.identity == output_->identity;
+  }
+
+  void refuse_if_in_output(const std::string& path) const {
+    if (!output_) return;
+    for (auto place = in_store(path) ? std::filesystem::path(path)
+                                     : std::filesystem::canonical(path);
+         place.has_relative_path(); place = place.parent_path()) {
+      if (place == store_prefix) break;
+      if (is_output(status_of(place))) {
+        refuse("the input " + quote(path) + " is in the output directory; choose another -o");
+      }
+    }
+  }
+
+  static void refuse_if_unfinished(const std::string& directory) {
+    const auto checkpoint = find_status(join(directory, checkpoint_name));
+    if (checkpoint && checkpoint->kind == Kind::directory &&
+        !exists(join(directory, success_name))) {
+      refuse(quote(directory) + " is the output of an unfinished job; finish that job first");
+    }
+  }
+
+  void add(const std::string& path, const FileStatus& status, bool is_link) {
+    if (status.kind == Kind::directory) return walk(path, status, is_link);
+    if (status.kind == Kind::other) {
+      refuse(quote(path) + " is a pipe or a device, which ranks cannot share; save it to a file");
+    }
+    if (!status.whole) lost_.push_back(path);
+    const bool readable = status.owner == user_ && status.owner_may_read;
+    if (!readable && access(path.c_str(), R_OK) != 0) throw IoError("read", path, errno);
+    listing_.files.push_back({path, status.size, status.modified_ns, selector_});
+    if (!is_stage_file(path)) listing_.files.back().changed_ns = status.changed_ns;
+    identities_.push_back(status.identity);
+  }
+
+  void walk(const std::string& directory, const FileStatus& status, bool through_link) {
+    if (!visits_.enter(directory, status, through_link)) return;
+    refuse_if_unfinished(directory);
+    const auto entries = list_with_status(directory);
+    const bool finished_job = std::ranges::count(entries, success_name, &DirectoryEntry::name) != 0;
+    // A pipeline's stage passes on its parts, and not its side files.
+    const bool stage = finished_job && parent_of(parent_of(directory)).ends_with(checkpoint_name);
+    for (const auto& [name, is_link, known] : entries) {
+      if (stage && !is_part_name(name)) continue;
+      if (skip_hidden_ && (name.starts_with('.') ||
+                           ((finished_job || skip_underscores_) && name.starts_with('_')))) {
+        skip(name);
+        continue;
+      }
+      const auto path = join(directory, name);
+      const FileStatus entry = known ? *known : status_of(path);
+      if (is_output(entry)) continue;
+      if (is_link) refuse_if_in_output(path);
+      add(path, entry, is_link);
+    }
+    visits_.leave();
+  }
+
+  std::optional<FileStatus> output_;
+  uid_t user_ = geteuid();
+  bool skip_hidden_;
+  bool skip_underscores_;
+  std::vector<std::string> lost_;
+  std::string selector_;
+  std::set<std::string> named_outputs_;
+  std::set<std::string> cleared_;
+  DirectoryVisits visits_{skip_hidden_};
+  std::vector<FileIdentity> identities_;  // of the files of this walk
+  InputListing listing_;
+};
+
+}  // namespace
+
+InputListing list_inputs(const std::vector<std::string>& patterns, const std::string& output,
+                         bool skip_underscores) {
+  Lister lister(output, skip_underscores ? Lister::Skip::underscores_too : Lister::Skip::hidden);
+  for (const auto& pattern : patterns) lister.note_output(pattern);
+  for (const auto& pattern : patterns) {
+    lister.add_pattern(pattern);
+    lister.end_walk();
+  }
+  return lister.take();
+}
+
+std::vector<InputFile> list_all_files(const std::string& path) {
+  Lister lister("", Lister::Skip::nothing);
+  lister.add_named(path);
+  return lister.take().files;
+}
+
+std::vector<std::string> read_path_list(const std::string& path) {
+  if (status_of(path).kind != Kind::regular) refuse("--files-from needs an ordinary file");
+  InputStream stream({path, status_of(path).size}, true, Budget{});
+  const bool nul_ended = stream.head().find('\0') != std::string_view::npos;
+  check_text_head(stream, true);
+  std::string text;
+  while (text.size() < stream.size()) {
+    const std::size_t before = text.size();
+    text.resize(before + MiB);
+    text.resize(before + stream.read_at(before, text.data() + before, MiB));
+  }
+  std::vector<std::string> paths;
+  for (std::size_t at = text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+       at < text.size();) {
+    const std::size_t end =
+        std::min(nul_ended ? text.find('\0', at) : text.find_first_of("\r\n", at), text.size());
+    if (text.find_first_not_of(" \t", at) < end) paths.push_back(text.substr(at, end - at));
+    at = end + 1;
+  }
+  return paths;
+}
+
+File open_input(const InputFile& input) {
+  try {
+    const FileStatus expected = input.expected();
+    return File::open(input.path, &expected);
+  } catch (const IoError& error) {
+    if (error.code() != ENOENT) throw;
+    throw Fatal(error.what() + std::string("; inputs must stay in place, and every node must "
+                                           "see them at the same path"));
+  }
+}
+
+void fail_changed_input(const std::string& path) {
+  throw Fatal("the input " + quote(path) +
+              " changed while the job was running; run it again with --overwrite");
+}
+
+}  // namespace mr::detail

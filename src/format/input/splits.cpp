@@ -1,0 +1,130 @@
+#include "format/input/splits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/buffer.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "base/fs/volume.hpp"
+#include "format/codec/archive.hpp"
+#include "format/codec/compression.hpp"
+
+namespace mr::detail {
+namespace {
+
+constexpr std::uint64_t largest_default_split = 64 * MiB;
+constexpr std::size_t max_files_per_task = 4096;
+
+std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) {
+  return amount / unit + (amount % unit != 0 ? 1 : 0);
+}
+
+std::uint64_t estimated_size(const InputFile& file) {
+  constexpr std::uint64_t usual_ratio = 4;
+  const bool compressed = compression_by_name(file.path) != Compression::plain ||
+                          archive_by_name(file.path) == ArchiveFormat::zip;
+  return file.extent() * (compressed && !file.raw ? usual_ratio : 1);
+}
+
+// The first of the fewest equal shares that are no larger than `most`.
+std::uint64_t even_share(std::uint64_t amount, std::uint64_t most) {
+  return divide_up(amount, divide_up(amount, most));
+}
+
+}  // namespace
+
+std::uint64_t total_size(const std::vector<InputFile>& files) {
+  std::uint64_t total = 0;
+  for (const auto& file : files) total += file.extent();
+  return total;
+}
+
+std::uint64_t estimated_size(const std::vector<InputFile>& files) {
+  std::uint64_t total = 0;
+  for (const auto& file : files) total += estimated_size(file);
+  return total;
+}
+
+std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers) {
+  constexpr std::uint64_t tasks_per_worker = 4;
+  // Whole rounds of equal tasks, so that the workers finish together.
+  const std::uint64_t rounds =
+      std::max(tasks_per_worker, divide_up(input_bytes, workers * largest_default_split));
+  return std::max<std::uint64_t>(divide_up(input_bytes, workers * rounds), 64 * KiB);
+}
+
+std::uint32_t default_reducers(std::uint64_t input_bytes) {
+  // One for each 64 MiB up to 64, then by the square root, so that M x R stays moderate.
+  const auto units = static_cast<double>(divide_up(input_bytes, 64 * MiB));
+  return static_cast<std::uint32_t>(
+      std::clamp(std::min(units, std::ceil(std::sqrt(64 * units))), 1.0, 1.0 * max_reducers));
+}
+
+std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_t split_size,
+                               const SplitRules& rules) {
+  const auto refuse_too_many = [] {
+    refuse(fmt::format("the input would make more than {} map tasks; give a larger --split-size",
+                       format_count(max_map_tasks)));
+  };
+  if (split_size < divide_up(total_size(files), max_map_tasks)) refuse_too_many();
+  std::vector<Piece> pieces;
+  std::uint32_t task = 0;
+  std::uint64_t room = split_size;
+  std::size_t files_in_task = 0;
+  std::vector<std::string> homes;  // of all of the task so far
+  const auto end_task = [&] {
+    if (files_in_task > 0 && ++task == max_map_tasks) refuse_too_many();
+    room = split_size;
+    files_in_task = 0;
+  };
+  for (std::uint32_t index = 0; index < files.size(); ++index) {
+    const InputFile& file = files[index];
+    const ReaderTraits traits = rules.traits(file);
+    if (file.extent() == 0 && !traits.visits_empty_files) continue;
+    const bool other_input = !pieces.empty() && files[pieces.back().file].input != file.input;
+    if (traits.one_file_per_task || other_input || room == 0 ||
+        files_in_task == max_files_per_task) {
+      end_task();
+    }
+    // A small file is never cut, which saves opening it to see whether it can be.
+    const bool large = file.extent() > split_size / 4;
+    const bool whole = !large || !rules.can_split(file);
+    if (whole && large && estimated_size(file) > room) end_task();
+    std::uint64_t offset = 0;
+    do {
+      if (room == 0) end_task();
+      std::uint64_t size = whole ? file.extent() : file.extent() - offset;
+      if (in_store(file.path) && size > 0) {
+        const auto nodes = rules.nodes(file, offset);
+        std::erase_if(homes,
+                      [&](const auto& node) { return !std::ranges::binary_search(nodes, node); });
+        if (!whole)
+          size =
+              even_share(std::min(size, rules.chunk_size - offset % rules.chunk_size), split_size);
+        if (homes.empty() || size > room) end_task();
+        if (files_in_task == 0) homes = nodes;
+      }
+      if (!whole) size = std::min(size, room);
+      pieces.push_back({task, index, offset, size});
+      offset += size;
+      room -= std::min(room, whole ? estimated_size(file) : size);
+      ++files_in_task;
+    } while (offset < file.extent());
+  }
+  return pieces;
+}
+
+std::vector<std::uint64_t> task_sizes(const std::vector<InputFile>& files,
+                                      const std::vector<Piece>& pieces) {
+  std::vector<std::uint64_t> sizes(pieces.empty() ? 1 : pieces.back().task + 1);
+  for (const Piece& piece : pieces) {
+    const InputFile& file = files[piece.file];
+    sizes[piece.task] += piece.size == file.extent() ? estimated_size(file) : piece.size;
+  }
+  return sizes;
+}
+
+}  // namespace mr::detail

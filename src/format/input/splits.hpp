@@ -1,0 +1,49 @@
+// How the input is cut into map tasks, and how many partitions it gets.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "base/wire.hpp"
+#include "format/input/input.hpp"
+#include "mr/reader.hpp"
+
+namespace mr::detail {
+
+inline constexpr std::uint32_t max_map_tasks = 2'000'000;
+inline constexpr std::uint32_t max_reducers = 100'000;
+
+// The records of a file that start in [offset, offset + size).
+struct Piece {
+  std::uint32_t task = 0;
+  std::uint32_t file = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  MR_FIELDS(task, file, offset, size)
+};
+
+std::uint64_t total_size(const std::vector<InputFile>& files);
+// Once decompressed, going by the names.
+std::uint64_t estimated_size(const std::vector<InputFile>& files);
+std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers);
+std::uint32_t default_reducers(std::uint64_t input_bytes);
+
+struct SplitRules {
+  std::function<ReaderTraits(const InputFile&)> traits = [](auto&) { return ReaderTraits{}; };
+  std::function<bool(const InputFile&)> can_split = [](auto&) { return true; };
+  // For files in the store: a task stays within what one node holds.
+  std::uint64_t chunk_size = 0;
+  std::function<std::vector<std::string>(const InputFile&, std::uint64_t offset)> nodes =
+      [](auto&, auto) { return std::vector<std::string>{}; };
+};
+
+// In input order. Large files are cut, and small ones share a task.
+std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_t split_size,
+                               const SplitRules& rules = {});
+
+// The estimated input bytes of each task. There is always one task, though it may be empty.
+std::vector<std::uint64_t> task_sizes(const std::vector<InputFile>& files,
+                                      const std::vector<Piece>& pieces);
+
+}  // namespace mr::detail

@@ -1,0 +1,128 @@
+#include "format/read/cursor_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "format/codec/text_check.hpp"
+
+namespace mr::detail {
+namespace {
+
+// A reader may look this far past a record of the largest size.
+constexpr std::size_t lookahead = 128 * KiB;
+
+}  // namespace
+
+CursorReader::CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budget)
+    : RecordReader(reader->traits(), budget),
+      reader_(std::move(reader)),
+      buffer_(budget.record() + lookahead + budget.transfer()) {}
+
+bool CursorReader::can_split(const InputFile& input) const {
+  if (!traits_.splittable || !traits_.opens_file) return traits_.splittable;
+  const FileContents contents(input, traits_, budget_);
+  return contents.seekable() != nullptr && reader_->can_split(contents.seekable()->head());
+}
+
+void CursorReader::check(InputFile& input, bool look_inside) {
+  if (const auto length = reader_->measure(input.path, input.selector)) {
+    input.length = std::max<std::uint64_t>(*length, 1);
+  }
+  if (look_inside && traits_.opens_file) look_into(input, !traits_.lone_cr_ends_line);
+}
+
+void CursorReader::start(std::uint64_t begin, std::uint64_t end) {
+  begin_ = begin;
+  end_ = end;
+  seek(begin);
+  if (traits_.text && stream_ && begin == 0) {
+    check_text_head(*stream_, true);
+    peek(text_start(*stream_));
+    skip(text_start(*stream_));
+    end_ = std::max(end_, next_ + 1);  // the first record counts as at 0
+  }
+  reader_->start(*this);
+}
+
+std::optional<Records> CursorReader::read(Unit /*unit*/) {
+  mark(offset(), 1);
+  const void* record = reader_->next(*this);
+  if (record != nullptr) return Records{{}, marked_offset_, {&span_, 1}, record};
+  return std::nullopt;
+}
+
+std::string_view CursorReader::peek(std::size_t size) {
+  while (filled_ - next_ < size && stream_ && buffer_offset_ + filled_ < stream_->size()) {
+    if (filled_ - next_ > record_limit() + lookahead) {
+      fail(offset(),
+           fmt::format("the record is longer than the limit of {} (an eighth of --memory, "
+                       "and 512 MiB at most); raise --memory{}",
+                       format_bytes(record_limit()), hint_at_long_record(head())));
+    }
+    if (next_ > 0) std::memmove(buffer_.data(), buffer_.data() + next_, filled_ - next_);
+    buffer_offset_ += next_;
+    filled_ -= std::exchange(next_, 0);
+    // Past the split only the last record's tail is wanted, and that is usually short.
+    const std::uint64_t position = buffer_offset_ + filled_;
+    const std::uint64_t useful = 4 * KiB + (position < end_ ? end_ - position : filled_);
+    filled_ +=
+        stream_->read_at(position, buffer_.data() + filled_, std::min(useful, budget_.transfer()));
+  }
+  return {buffer_.data() + next_, filled_ - next_};
+}
+
+void CursorReader::skip(std::size_t size) {
+  if (size > filled_ - next_)
+    throw std::logic_error("a reader skipped bytes that it had not peeked at");
+  next_ += size;
+}
+
+void CursorReader::seek(std::uint64_t offset) {
+  buffer_offset_ = offset;
+  next_ = filled_ = 0;
+}
+
+std::optional<Line> CursorReader::peek_line(std::size_t ahead) {
+  for (std::size_t searched = ahead;;) {
+    const std::string_view bytes = peek(searched + 1);
+    if (bytes.size() <= ahead) return std::nullopt;
+    const std::size_t feed = bytes.find('\n', searched);
+    if (feed != std::string_view::npos) {
+      const std::size_t end = feed > ahead && bytes[feed - 1] == '\r' ? feed - 1 : feed;
+      return Line{bytes.substr(ahead, end - ahead), bytes.substr(end, feed + 1 - end)};
+    }
+    if (bytes.size() > searched) {
+      searched = bytes.size();
+      continue;
+    }
+    if (!input_.raw && offset() + ahead <= byte_order_mark.size() &&
+        bytes.find('\r') != std::string_view::npos && bytes.find('\n') == std::string_view::npos) {
+      fail_cr_endings(path());
+    }
+    return Line{bytes.substr(ahead), {}};
+  }
+}
+
+void CursorReader::skip_to_line() {
+  if (begin_ == 0) return;
+  for (seek(begin_ - 1); !done();) {
+    const std::size_t feed = peek(1).find('\n');
+    skip(feed == std::string_view::npos ? filled_ - next_ : feed + 1);
+    if (feed != std::string_view::npos) return;
+  }
+}
+
+void CursorReader::mark(std::uint64_t offset, std::uint64_t records) {
+  marked_offset_ = offset;
+  marked_records_ = records;
+}
+
+void CursorReader::fail(std::uint64_t offset, const std::string& why) const {
+  if (stream_) stream_->require_unchanged();
+  throw Fatal(fmt::format("at offset {} of {}: {}", offset, quote(path()), why));
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "format/codec/input_stream.hpp"
+#include "format/read/record_reader.hpp"
+#include "mr/reader.hpp"
+
+namespace mr::detail {
+
+// Runs a reader of the public kind. Each chunk is one record: the reader's own object.
+class CursorReader final : public RecordReader, Cursor {
+ public:
+  CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budget);
+
+  bool can_split(const InputFile& input) const override;
+  void check(InputFile& input, bool look_inside) override;
+  std::size_t records_in_chunk() const override { return marked_records_; }
+
+ private:
+  void start(std::uint64_t begin, std::uint64_t end) override;
+  std::optional<Records> read(Unit unit) override;
+  const std::string& path() const override { return stream_ ? stream_->path() : input_.path; }
+  const std::string& selector() const override { return input_.selector; }
+  std::uint64_t begin() const override { return begin_; }
+  std::uint64_t end() const override { return end_; }
+  std::uint64_t offset() const override { return buffer_offset_ + next_; }
+  std::size_t record_limit() const override { return budget_.record(); }
+  std::string_view peek(std::size_t size) override;
+  void skip(std::size_t size) override;
+  void seek(std::uint64_t offset) override;
+  std::string_view head() override { return stream_ ? stream_->head() : ""; }
+  std::optional<Line> peek_line(std::size_t ahead) override;
+  void skip_to_line() override;
+  void mark(std::uint64_t offset, std::uint64_t records) override;
+  [[noreturn]] void fail(std::uint64_t offset, const std::string& why) const override;
+
+  std::unique_ptr<AnyReader> reader_;
+  std::uint64_t begin_ = 0;
+  std::uint64_t end_ = 0;
+
+  Buffer buffer_;
+  std::uint64_t buffer_offset_ = 0;
+  std::size_t next_ = 0;
+  std::size_t filled_ = 0;
+
+  std::uint64_t marked_offset_ = 0;
+  std::uint64_t marked_records_ = 0;
+  RecordSpan span_;
+};
+
+}  // namespace mr::detail

@@ -1,0 +1,62 @@
+#include "format/write/file_sink.hpp"
+
+namespace mr::detail {
+
+FileSink::FileSink(const std::string& path, const Buffer& buffer, Compression compression)
+    : file_(File::create(path)), begin_(buffer.data()) {
+  cursor_ = begin_;
+  end_ = begin_ + buffer.size();
+  if (compression == Compression::plain) return;
+  compressor_ = make_compressor(compression);
+  packed_.resize(buffer.size());
+}
+
+void FileSink::overflow(std::string_view bytes) {
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    // Whole buffers keep the writes aligned, which the page cache takes faster.
+    const std::string_view head = bytes.substr(0, room());
+    copy_bytes(cursor_, head);
+    write_through({begin_, cursor_ + head.size()});
+    cursor_ = begin_;
+    bytes.remove_prefix(head.size());
+    const std::size_t whole = bytes.size() / room() * room();
+    write_through(bytes.substr(0, whole));
+    write(bytes.substr(whole));
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+void FileSink::write_through(std::string_view bytes) {
+  if (!bytes.empty()) compressor_ ? compress(bytes) : write_to_file(bytes);
+}
+
+// Given nothing, it ends the stream.
+void FileSink::compress(std::string_view bytes) {
+  for (const bool last = bytes.empty(); last || !bytes.empty();) {
+    std::span<char> room = packed_;
+    const bool ended = compressor_->step(bytes, room);
+    write_to_file({packed_.data(), room.data()});
+    if (ended) return;
+  }
+}
+
+void FileSink::write_to_file(std::string_view bytes) {
+  file_.write(bytes);
+  written_ += bytes.size();
+  if (written_ - written_back_ >= 4 * MiB) {
+    file_.start_writeback();
+    written_back_ = written_;
+  }
+}
+
+std::uint64_t FileSink::close() {
+  overflow({});
+  if (compressor_) compress({});
+  file_.close();
+  return written_;
+}
+
+}  // namespace mr::detail

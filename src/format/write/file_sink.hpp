@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+
+#include "base/buffer.hpp"
+#include "base/fs/file.hpp"
+#include "format/codec/compression.hpp"
+#include "format/write/string_sink.hpp"
+#include "mr/detail/sinks.hpp"
+
+namespace mr::detail {
+
+// Buffered output to a file that is going to be synced.
+class FileSink final : public ByteSink {
+ public:
+  // `buffer` is the caller's, and outlives the sink.
+  FileSink(const std::string& path, const Buffer& buffer, Compression compression);
+
+  // Returns the file's size. Throws any earlier failure again, which user code may have caught.
+  std::uint64_t close();
+
+ private:
+  void overflow(std::string_view bytes) override;
+  void write_through(std::string_view bytes);
+  void compress(std::string_view bytes);
+  void write_to_file(std::string_view bytes);
+
+  File file_;
+  char* const begin_;
+  std::unique_ptr<Codec> compressor_;
+  std::string packed_;
+  std::uint64_t written_ = 0;
+  std::uint64_t written_back_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace mr::detail

@@ -1,0 +1,55 @@
+#include "job/input_locations.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace mr::detail {
+
+std::vector<std::string> StoredNodes::at(const InputFile& file, std::uint64_t offset) {
+  if (!in_store(file.path)) return {};
+  if (std::exchange(opened_, &file) != &file) {
+    const FileStatus expected = file.expected();
+    stored_ = volume_for(file.path)->open(file.path, &expected);
+  }
+  return stored_->nodes_at(offset);
+}
+
+Homes find_homes(const JobSpec& job, const JobRecord& record) {
+  std::vector<std::unique_ptr<AnyReader>> readers;
+  readers.reserve(job.inputs.size());
+  for (const InputSpec& input : job.inputs)
+    readers.push_back(input.make_reader ? input.make_reader() : nullptr);
+  Homes homes;
+  StoredNodes stored;
+  std::map<std::string, std::uint32_t> ids;
+  std::map<std::uint32_t, std::uint64_t> bytes_on;
+  const auto count = [&](const std::vector<std::string>& nodes, std::uint64_t bytes) {
+    for (const std::string& node : nodes) {
+      const auto [entry, added] = ids.try_emplace(node, ids.size());
+      if (added) homes.nodes.push_back(node);
+      bytes_on[entry->second] += bytes;
+    }
+  };
+  for (auto piece = record.pieces.begin(); piece != record.pieces.end(); ++piece) {
+    const InputFile& file = record.inputs[piece->file];
+    if (in_store(file.path)) {
+      const std::uint64_t step = volume_for(file.path)->chunk_size();
+      for (std::uint64_t done = 0; done < piece->size; done += step) {
+        count(stored.at(file, piece->offset + done), std::min(step, piece->size - done));
+      }
+    } else if (const auto& reader = readers[file.input]) {
+      count(reader->preferred_nodes(file.path, piece->offset, piece->size), piece->size);
+    }
+    const bool ends_task = piece + 1 == record.pieces.end() || (piece + 1)->task != piece->task;
+    if (!ends_task || bytes_on.empty()) continue;
+    homes.of_task.resize(record.maps);
+    const std::uint64_t most =
+        std::ranges::max_element(bytes_on, {}, [](auto& entry) { return entry.second; })->second;
+    for (const auto& [node, bytes] : std::exchange(bytes_on, {})) {
+      if (bytes >= most - most / 20) homes.of_task[piece->task].push_back(node);
+    }
+  }
+  return homes;
+}
+
+}  // namespace mr::detail

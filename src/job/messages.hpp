@@ -1,0 +1,153 @@
+// All that the master and a worker say to each other.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/host/machine.hpp"
+#include "base/stop.hpp"
+#include "base/wire.hpp"
+#include "job/attempt.hpp"
+#include "rpc/link.hpp"
+
+namespace mr::detail {
+
+// How a launch ended: the same on every rank.
+struct Ending {
+  Status status = Status::done;
+  std::string message;
+  Counters counters;
+  std::string report;
+  MR_FIELDS(status, message, counters, report)
+};
+
+using LocatedOutputs = std::vector<std::pair<TaskId, Location>>;
+
+namespace message {
+
+struct Empty {
+  MR_FIELDS()
+};
+
+struct Hello {
+  std::string node;
+  ProcessId process;
+  std::uint64_t node_memory = 0;
+  std::uint64_t process_memory = 0;  // the most that its limits allow
+  std::string scratch;
+  std::string scratch_notice;
+  std::string scratch_problem;  // empty if it has a scratch that works
+  std::string job_problem;      // why it refuses the job, if it does
+  std::vector<std::string> switches;
+  MR_FIELDS(node, process, node_memory, process_memory, scratch, scratch_notice, scratch_problem,
+            job_problem, switches)
+};
+
+struct Heartbeat {
+  bool task_moved = false;
+  bool wave_moved = false;
+  StopRequest stop = StopRequest::no;
+  MR_FIELDS(task_moved, wave_moved, stop)
+};
+
+struct Computed {
+  AttemptId attempt = 0;
+  MR_FIELDS(attempt)
+};
+
+struct WaveDone {
+  std::uint32_t wave = 0;
+  bool broken = false;               // MPI reported an error
+  std::vector<std::uint64_t> bytes;  // for each of this worker's reduces
+  std::vector<Origin> lost;          // outputs that it could not send
+  std::string cause;                 // of the last such loss
+  MR_FIELDS(wave, broken, bytes, lost, cause)
+};
+
+// Map outputs that are now synced inside the checkpoint.
+struct Saved {
+  LocatedOutputs copies;
+  bool last = false;
+  std::string problem;
+  MR_FIELDS(copies, last, problem)
+};
+
+struct ScratchHung {
+  std::string problem;
+  bool of_store = false;  // it is the store's disk, to which output goes first
+  MR_FIELDS(problem, of_store)
+};
+
+// After Dismiss: it holds nothing and runs nothing.
+struct Rejoin : Empty {};
+
+struct Bye {
+  bool in_flight = false;  // it leaves an exchange unfinished
+  MR_FIELDS(in_flight)
+};
+
+struct Ping : Empty {};
+
+// Remove what earlier launches left in the worker's scratch, and in these.
+struct Sweep {
+  std::vector<std::string> roots;
+  bool this_launch_too = false;
+  MR_FIELDS(roots, this_launch_too)
+};
+
+struct Wave {
+  command::StartWave plan;
+  std::vector<TaskOrder> orders;  // for the reduces that skip keys
+  MR_FIELDS(plan, orders)
+};
+
+struct AbandonWave : Empty {};
+
+struct Save {
+  LocatedOutputs outputs;
+  MR_FIELDS(outputs)
+};
+
+// The launch is ending: cut the wave short.
+struct Halt : Empty {};
+
+// The master took this worker for dead, and gave its work to others.
+struct Dismiss : Empty {};
+
+struct Finish {
+  Ending ending;
+  bool keep_scratch = false;
+  MR_FIELDS(ending, keep_scratch)
+};
+
+// Every worker has said Bye, or is lost.
+struct Release {
+  bool intact = true;  // no rank was lost, and no exchange left unfinished
+  MR_FIELDS(intact)
+};
+
+}  // namespace message
+
+using ToMaster = std::variant<message::Hello, message::Heartbeat, message::Computed, TaskResult,
+                              TaskFailure, message::WaveDone, message::Saved, message::ScratchHung,
+                              message::Rejoin, message::Bye>;
+
+using ToWorker =
+    std::variant<message::Ping, LaunchPlan, message::Sweep, TaskOrder, command::HoldOutput,
+                 command::DropOutput, command::Cancel, message::Wave, message::AbandonWave,
+                 message::Save, message::Halt, message::Dismiss, message::Finish, message::Release>;
+
+Link::Bytes pack(const ToMaster& message);
+Link::Bytes pack(const ToWorker& message);
+
+inline constexpr const char* lost_master_message =
+    "lost contact with rank 0; run the same command again to carry on";
+inline constexpr const char* lost_workers_message =
+    "every worker was lost; run the same command again to carry on";
+
+// Each side sends something this often, so that a timeout misses several.
+inline double heartbeat_interval(double timeout) { return std::min(0.5, timeout / 5); }
+
+}  // namespace mr::detail

@@ -1,0 +1,195 @@
+#include "master/job_planner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "output/checkpoint_files.hpp"
+#include "job/input_check.hpp"
+#include "master/sampler.hpp"
+#include "format/read/record_reader.hpp"
+#include "job/identity.hpp"
+
+namespace mr::detail {
+namespace {
+
+// The maps check every file. Looking at the first few here turns most mistakes into a refusal.
+constexpr std::size_t files_checked_early = 256;
+
+void check_inputs(JobRecord& record, const JobSpec& job, const Options& options, Readers& readers) {
+  const bool costly = options.overwrite && exists(options.output);
+  std::size_t checked = 0;
+  for (InputFile& file : record.inputs) {
+    if (!file.selector.empty() && !job.inputs[file.input].traits.takes_selector) {
+      refuse(fmt::format("there is no file {}, and this job reads no datasets",
+                         quote(file.path + ':' + file.selector)));
+    }
+    if (in_store(file.path) && job.inputs[file.input].traits.takes_selector)
+      refuse("HDF5 input cannot be in the store, as " + quote(file.path) + " is");
+    readers.of(file).check(file, costly || file.size == 0 || ++checked <= files_checked_early);
+  }
+}
+
+void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
+                const LaunchShape& shape) {
+  const Budget budget{shape.memory};
+  if (record.record_size > budget.record()) {
+    refuse(
+        fmt::format("--record-size is past the limit of {} (an eighth of --memory, and 512 MiB "
+                    "at most); raise --memory",
+                    format_bytes(budget.record())));
+  }
+  Readers readers(job, budget, record.delimiter, record.record_size);
+  check_inputs(record, job, options, readers);
+  const std::uint64_t bytes = estimated_size(record.inputs);
+  const auto store = mounted_volume();
+  StoredNodes stored;
+  record.pieces = make_splits(
+      record.inputs,
+      options.split_size != 0
+          ? options.split_size
+          : default_split_size(bytes, job.make_reducer ? shape.workers : shape.first_workers),
+      {[&](const InputFile& file) { return job.inputs[file.input].traits; },
+       [&](const InputFile& file) { return readers.of(file).can_split(file); },
+       store ? store->chunk_size() : 0,
+       [&](const InputFile& file, std::uint64_t offset) { return stored.at(file, offset); }});
+  readers.release();
+  record.maps = record.pieces.empty() ? 1 : record.pieces.back().task + 1;
+  if (job.make_reducer)
+    record.reduces = options.reducers != 0 ? options.reducers : default_reducers(bytes);
+  if (job.by_range) record.boundaries = sample_boundaries(job, record, options, budget);
+}
+
+std::vector<std::string> scratch_roots(const JobState& state) {
+  std::set<std::string> roots;
+  for (const Place& place : state.places) {
+    if (!place.node.empty()) roots.insert(parent_of(place.path));
+  }
+  return {roots.begin(), roots.end()};
+}
+
+std::vector<std::string> replaced_jobs_scratch(const OutputDirectory& output) {
+  try {
+    std::vector<std::string> unused;
+    const auto job = load_job(output.checkpoint(), unused);
+    return scratch_roots(
+        load_state(output.checkpoint(), job ? job->id : 0, unused).value_or(JobState{}));
+  } catch (const Error&) {
+    return {};  // a later release wrote it
+  } catch (const IoError& error) {
+    if (error.code() != EACCES) throw;
+    return {};  // it was another user's
+  }
+}
+
+void discard_unused_spills(const JobState& state, OutputDirectory& output) {
+  std::set<std::string> used;
+  for (const Place& place : state.places) used.insert(join(output.path(), place.path));
+  for (const auto& name : list_directory(output.checkpoint())) {
+    const std::string path = join(output.checkpoint(), name);
+    if ((name.starts_with("maps-") || name.starts_with("spill-")) && !used.contains(path)) {
+      output.discard(path);
+    }
+  }
+}
+
+void take_up(Prepared& prepared, const JobRecord& wanted, const Options& options,
+             OutputDirectory& output) {
+  JobState& state = prepared.state;
+  state = load_state(output.checkpoint(), prepared.job.id, prepared.notices).value_or(JobState{});
+  prepared.earlier_scratch = scratch_roots(state);
+  prepared.lacking_files = output.recover(state.files);
+  const bool touched = require_same_bytes(prepared.job, state.digests, wanted, output.given());
+  // With no map finished nothing was compared, and these may be of other bytes.
+  if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
+    state.digests.files.clear();
+  if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
+    store_job(output, prepared.job);
+  if (state.skipped.size() > options.skip_bad_records) {
+    refuse(
+        fmt::format("the unfinished job in {} has skipped bad records; give --skip-bad-records "
+                    "{} or more, or --overwrite to start again",
+                    quote(output.given()), state.skipped.size()));
+  }
+  const auto& lacking = prepared.lacking_files;
+  if (!lacking.empty() && prepared.job.reduces > 0 && *lacking.begin() < prepared.job.maps) {
+    prepared.notices.emplace_back("a side file has gone; starting again from the first task");
+    state = {};
+  }
+  std::erase_if(state.files, [&](const OutputFile& file) { return lacking.contains(file.task); });
+  output.keep_only(state.files);
+  discard_unused_spills(state, output);
+}
+
+}  // namespace
+
+void try_inputs(const JobSpec& job, const Options& options) {
+  std::uint64_t unused = 0;
+  JobRecord record = describe_job(job, options, unused);
+  Readers readers(job, Budget{options.memory != 0 ? options.memory : GiB}, record.delimiter,
+                  record.record_size);
+  check_inputs(record, job, options, readers);
+}
+
+double quiet_lease_seconds(const Options& options) {
+  return std::min(options.worker_timeout, 10.0);
+}
+
+std::optional<JobRecord> find_resumable(const OutputDirectory& output, const JobRecord& wanted,
+                                        const Options& options, std::vector<std::string>& notices) {
+  const auto contents = output.inspect();
+  // In the store, `fs rm` removes a job but not its home.
+  if (options.overwrite || !exists(output.parts_path())) return std::nullopt;
+  if (const auto lost = contents.finished && in_store(output.given()) ? output.lost_parts()
+                                                                      : std::vector<std::string>{};
+      !lost.empty()) {
+    refuse(
+        fmt::format("no node of this launch has {}; launch on the nodes that hold it, or give "
+                    "--overwrite to run the job again",
+                    quote(lost[0])));
+  }
+  if (contents.finished || (!contents.files.empty() && !contents.has_checkpoint)) {
+    refuse(fmt::format("{} holds {}; give --overwrite to replace it", quote(output.given()),
+                       contents.finished ? "a finished job" : "an earlier job's output"));
+  }
+  auto stored = load_job(output.checkpoint(), notices);
+  if (stored) {
+    follow_stage_files(*stored, wanted);
+    require_same_job(*stored, wanted, options);
+  }
+  if (!notices.empty()) notices.emplace_back("starting again from the first task");
+  return stored;
+}
+
+Prepared prepare_job(const JobSpec& job, const Options& options, const LaunchShape& shape,
+                     OutputDirectory& output) {
+  Prepared prepared;
+  JobRecord wanted = describe_job(job, options, prepared.names_skipped);
+  // Once before the claim, so that a refusal changes nothing, and once under it, to be sure.
+  std::vector<std::string> unused;
+  if (!find_resumable(output, wanted, options, unused)) plan_tasks(wanted, job, options, shape);
+  output.claim(shape.token, quiet_lease_seconds(options));
+  auto stored = find_resumable(output, wanted, options, prepared.notices);
+
+  prepared.resumed = stored.has_value();
+  if (stored) {
+    prepared.job = std::move(*stored);
+    prepared.homes = find_homes(job, prepared.job);
+    take_up(prepared, wanted, options, output);
+    return prepared;
+  }
+  if (wanted.maps == 0) plan_tasks(wanted, job, options, shape);
+  prepared.job = std::move(wanted);
+  prepared.homes = find_homes(job, prepared.job);
+  prepared.earlier_scratch = replaced_jobs_scratch(output);
+  output.clear();
+  const double started = steady_seconds();
+  store_job(output, prepared.job);
+  prepared.checkpoint_seconds = steady_seconds() - started;
+  return prepared;
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,324 @@
+#include "master/task_coordinator.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/budget.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "task/failure_report.hpp"
+
+namespace mr::detail {
+namespace {
+
+// Only nodes with workers count.
+Locality locality_of(const Homes& homes, const Roster& roster) {
+  Locality locality;
+  if (homes.of_task.empty()) return locality;
+  for (const Roster::Member& member : roster.members()) {
+    if (member.node == none) continue;
+    locality.switches.resize(std::max<std::size_t>(locality.switches.size(), member.node + 1));
+    locality.switches[member.node] = member.hello.switches;
+  }
+  for (const auto& names : homes.of_task) {
+    auto& nodes = locality.homes.emplace_back();
+    for (const std::uint32_t name : names) nodes.push_back(roster.node_id(homes.nodes[name]));
+    std::erase(nodes, none);
+  }
+  return locality;
+}
+
+Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t memory,
+                     const Homes& homes, const Ledger& ledger, const Roster& roster,
+                     const RunContext& context) {
+  return {.map_bytes = task_sizes(job.inputs, job.pieces),
+          .reduces = job.reduces,
+          .priors = ledger.priors([&](const std::string& node) { return roster.node_id(node); }),
+          .workers = roster.size(),
+          .attempts = options.attempts,
+          .backups = options.backups,
+          .wave_bytes = std::min<std::uint64_t>(Budget{memory}.inbox() / 3, 16 * MiB),
+          .collective = context.intact,
+          .waves_before = context.waves,
+          .locality = locality_of(homes, roster)};
+}
+
+}  // namespace
+
+TaskTally to_tally(const PhaseTally& phase) {
+  return {phase.total, phase.done, phase.run, phase.reused, phase.backups, phase.failed};
+}
+
+Foreman::Foreman(const JobRecord& job, const Options& options, std::uint64_t memory,
+                 const Homes& homes, Ledger& ledger, Roster& roster, Console& console,
+                 RunContext& context)
+    : Foreman(job, options, workload_of(job, options, memory, homes, ledger, roster, context),
+              ledger, roster, console, context) {}
+
+Foreman::Foreman(const JobRecord& job, const Options& options, Workload workload, Ledger& ledger,
+                 Roster& roster, Console& console, RunContext& context)
+    : job_(job),
+      options_(options),
+      ledger_(ledger),
+      roster_(roster),
+      console_(console),
+      context_(context),
+      chronicle_(context.monitor.history(), job.name, workload),
+      scheduler_(std::move(workload),
+                 [this](const AttemptRecord& attempt) { chronicle_.attempt_ended(attempt); }),
+      saves_(options.flush_interval, options.time_limit) {
+  for (WorkerId worker = 0; worker < roster.size(); ++worker) {
+    if (roster[worker].state != Roster::State::present) {
+      context_.intact = false;
+      scheduler_.lose(worker);
+      continue;
+    }
+    scheduler_.join(worker, roster[worker].node);
+    const message::Hello& hello = roster[worker].hello;
+    if (!hello.scratch_notice.empty()) {
+      console_.warn(fmt::format("{} uses {}, since {}", roster.name(worker), quote(hello.scratch),
+                                hello.scratch_notice));
+    }
+    const std::string& problem = hello.scratch_problem;
+    if (problem.empty()) continue;
+    scheduler_.retire(worker);
+    console_.warn(fmt::format("{} is given no tasks: {}", roster.name(worker), problem));
+  }
+}
+
+void Foreman::set_time(double awake, double elapsed) {
+  now_ = awake;
+  elapsed_ = elapsed;
+  scheduler_.set_time(awake);
+  chronicle_.set_time(awake, context_.monitor.now());
+}
+
+void Foreman::handle(WorkerId worker, const message::Heartbeat& beat) {
+  if (beat.task_moved) scheduler_.progress(worker);
+  if (beat.wave_moved) wave_moved_at_ = now_;
+}
+
+void Foreman::handle(WorkerId /*worker*/, const message::Computed& computed) {
+  scheduler_.computed(computed.attempt);
+}
+
+void Foreman::handle(WorkerId worker, const TaskResult& result) {
+  if (const auto attempt = scheduler_.live_attempt(result.attempt)) {
+    try {
+      ledger_.accept(attempt->task, roster_[worker].hello.node, result);
+    } catch (const Fatal& clash) {
+      if (!failure_) failure_ = clash.what();
+      return scheduler_.fail(result.attempt, Cause::cancelled);
+    }
+    if (!result.adopted) count_result(*attempt, result);
+    last_failures_.erase(attempt->task);
+  }
+  scheduler_.finish(result.attempt, result.output.size);
+}
+
+void Foreman::count_result(const Assignment& attempt, const TaskResult& result) {
+  Roster::Member& member = roster_[attempt.worker];
+  ++(attempt.task < job_.maps ? member.tally.map_tasks : member.tally.reduce_tasks);
+  const auto count = [&](const char* name) {
+    const auto found = result.counters.find(name);
+    return found == result.counters.end() ? 0 : static_cast<std::uint64_t>(found->second);
+  };
+  chronicle_.traffic().input += count(counter::input_bytes);
+  chronicle_.traffic().output += count(counter::output_bytes);
+  locality_.local_bytes += result.read.local;
+  locality_.remote_bytes += result.read.remote;
+  locality_.hinted_tasks += scheduler_.locality().has_home(attempt.task) ? 1U : 0U;
+  locality_.local_tasks += scheduler_.locality().is_home(attempt.task, member.node) ? 1U : 0U;
+}
+
+void Foreman::handle(WorkerId worker, const TaskFailure& failure) {
+  const auto attempt = scheduler_.live_attempt(failure.attempt);
+  const bool was_retired = scheduler_.is_retired(worker);
+  scheduler_.fail(failure.attempt, attempt ? judge(*attempt, failure) : failure.cause);
+  if (failure.lost) scheduler_.lose_output(failure.lost->task, failure.lost->attempt);
+  if (failure.lost && failure.lost->attempt != 0) last_loss_ = failure.message;
+  if (was_retired || !scheduler_.is_retired(worker)) return;
+  last_retirement_ =
+      attempt ? fmt::format("{} failed: {}", task_name(attempt->task, job_.maps), failure.message)
+              : failure.message;
+  untold_retirements_.emplace_back(
+      attempt ? attempt->task : none,
+      fmt::format("{} is given no more tasks, since {}", roster_.name(worker), last_retirement_));
+}
+
+void Foreman::tell_of_retirements() {
+  std::erase_if(untold_retirements_, [&](const auto& entry) {
+    if (last_failures_.contains(entry.first)) return false;
+    console_.warn(entry.second);
+    return true;
+  });
+}
+
+Cause Foreman::judge(const Assignment& attempt, const TaskFailure& failure) {
+  if (failure.cause == Cause::not_found) ledger_.forget_output(attempt.task);
+  if (failure.message.empty()) return failure.cause;
+  last_failures_[attempt.task] = failure.message;
+  chronicle_.task_failed(task_name(attempt.task, job_.maps), roster_.name(attempt.worker),
+                         failure.message);
+  ledger_.note_failure(attempt.task);
+  if (failure.fatal && !failure_) failure_ = failure.message;
+  if (!failure.culprit || options_.skip_bad_records == 0) return failure.cause;
+
+  const Ledger::Blame blame =
+      ledger_.blame(*failure.culprit, failure.skips_given, options_.skip_bad_records);
+  if (blame == Ledger::Blame::over_limit && !failure_) {
+    failure_ =
+        fmt::format("there are more bad records than --skip-bad-records {} allows; in {}, {}",
+                    options_.skip_bad_records, task_name(attempt.task, job_.maps), failure.message);
+  }
+  return blame == Ledger::Blame::unsure ? failure.cause : Cause::bad_record;
+}
+
+void Foreman::handle(WorkerId worker, const message::WaveDone& done) {
+  wave_moved_at_ = now_;
+  for (const Origin& origin : done.lost) scheduler_.lose_output(origin.task, origin.attempt);
+  if (!done.cause.empty()) last_loss_ = done.cause;
+  if (!done.broken) {
+    const auto bytes = std::accumulate(done.bytes.begin(), done.bytes.end(), std::uint64_t{0});
+    shuffle_bytes_ += bytes;
+    chronicle_.traffic().shuffle += bytes;
+    scheduler_.wave_done(worker, done.wave, done.bytes);
+  } else if (done.wave == context_.waves && scheduler_.in_wave()) {
+    // The master too is about to hear of the death; a new wave before then would break again.
+    wave_moved_at_ = now_ - options_.worker_timeout * 1.5 + 0.25;
+  }
+}
+
+void Foreman::handle(WorkerId worker, const message::Saved& saved) {
+  for (const auto& [map, copy] : saved.copies) {
+    ledger_.saved(map, copy);
+    saves_.saved(elapsed_, copy.size);
+  }
+  if (!saved.problem.empty() && saved.problem != std::exchange(last_save_problem_, saved.problem) &&
+      !failure_) {
+    console_.warn("map output was not saved for a restart: " + saved.problem);
+  }
+  if (saved.last) end_save(worker);
+}
+
+void Foreman::handle(WorkerId worker, const message::ScratchHung& hung) {
+  scheduler_.retire(worker);
+  if (!hung.of_store) end_save(worker);
+  last_retirement_ =
+      fmt::format("on {}, {}; {}", roster_.name(worker), hung.problem,
+                  hung.of_store ? "launch on other nodes" : "name another with --scratch");
+  console_.warn(
+      fmt::format("{} is given no more tasks, since {}", roster_.name(worker), hung.problem));
+}
+
+void Foreman::handle(WorkerId worker, const message::Rejoin& /*rejoin*/) {
+  roster_[worker].state = Roster::State::present;
+  scheduler_.join(worker, roster_[worker].node);
+  console_.warn(roster_.name(worker) + " is back");
+}
+
+void Foreman::lose(WorkerId worker) {
+  context_.intact = false;
+  chronicle_.worker_lost(worker);
+  scheduler_.lose(worker);
+  end_save(worker);
+}
+
+void Foreman::end_save(WorkerId worker) {
+  if (saving_.erase(worker) != 0 && saving_.empty()) saves_.save_ended(elapsed_);
+}
+
+void Foreman::start_save() {
+  std::map<std::string, std::vector<WorkerId>> on_node;
+  for (WorkerId worker = 0; worker < roster_.size(); ++worker) {
+    if (roster_[worker].state != Roster::State::present) continue;
+    on_node[roster_[worker].hello.node].push_back(worker);
+    on_node[""].push_back(worker);
+  }
+  std::map<WorkerId, message::Save> orders;
+  for (auto& output : ledger_.unsaved()) {
+    // Any worker can try what no node here claims: that scratch may be shared.
+    const auto& able = on_node[on_node.contains(output.node) ? output.node : ""];
+    if (able.empty()) continue;
+    const WorkerId holder = scheduler_.holder_of(output.task);
+    orders[holder != none ? holder : able[output.task % able.size()]].outputs.emplace_back(
+        output.task, std::move(output.location));
+  }
+  saves_.save_started(elapsed_);
+  for (const auto& [worker, order] : orders) {
+    roster_.send(worker, order);
+    saving_.insert(worker);
+  }
+  if (saving_.empty()) saves_.save_ended(elapsed_);
+}
+
+void Foreman::halt() {
+  scheduler_.halt();
+  roster_.send_to_all(message::Halt{});
+}
+
+void Foreman::advance() {
+  // Longer than it takes to find a dead worker, which is the usual reason.
+  if (scheduler_.in_wave() && now_ - wave_moved_at_ > 1.5 * options_.worker_timeout) {
+    scheduler_.wave_stalled();
+  }
+  for (const Command& command : scheduler_.advance()) carry_out(command);
+  if (scheduler_.given_up() && !failure_) failure_ = explain(*scheduler_.given_up());
+}
+
+void Foreman::carry_out(const Command& command) {
+  const auto send = [&]<class Kind>(const Kind& each) {
+    if constexpr (std::is_same_v<Kind, command::StartWave>) {
+      message::Wave wave{each};
+      for (const Assignment& reduce : each.reduces) {
+        if (ledger_.has_skips(reduce.task)) wave.orders.push_back(ledger_.order(reduce, false));
+      }
+      context_.waves = each.wave;
+      wave_moved_at_ = now_;
+      roster_.send(each.members, wave);
+    } else if constexpr (std::is_same_v<Kind, command::AbandonWave>) {
+      context_.intact = false;
+      roster_.send(each.members, message::AbandonWave{});
+    } else if constexpr (std::is_same_v<Kind, command::RunMap> ||
+                         std::is_same_v<Kind, command::AdoptMap>) {
+      roster_.send(each.worker, ledger_.order(each, std::is_same_v<Kind, command::AdoptMap>));
+    } else {
+      roster_.send(each.worker, each);
+    }
+  };
+  std::visit(send, command);
+}
+
+std::string Foreman::explain(const GiveUp& reason) const {
+  if (reason.reason == GiveUp::Reason::no_workers) {
+    return last_retirement_.empty() ? lost_workers_message : last_retirement_;
+  }
+  const auto last = last_failures_.find(reason.task);
+  const std::string task = task_name(reason.task, job_.maps);
+  if (reason.reason == GiveUp::Reason::attempts_used && last != last_failures_.end()) {
+    return fmt::format("{} failed {}: {}", task,
+                       options_.attempts == 1 ? "once" : fmt::format("{} times", options_.attempts),
+                       last->second);
+  }
+  const std::string& cause =
+      !last_loss_.empty() || last == last_failures_.end() ? last_loss_ : last->second;
+  return fmt::format("{} keeps being lost{}; check the nodes' memory, scratch and network", task,
+                     cause.empty() ? "" : ": " + cause);
+}
+
+void Foreman::describe(JobReport& report) const {
+  report.maps = to_tally(scheduler_.maps());
+  report.reduces = to_tally(scheduler_.reduces());
+  report.shuffle_bytes = shuffle_bytes_;
+  report.locality = locality_;
+  for (const Roster::Member& member : roster_.members()) report.workers.push_back(member.tally);
+  ledger_.describe(report);
+}
+
+void Foreman::describe(Snapshot& snapshot) const {
+  describe(snapshot.report);
+  chronicle_.describe(scheduler_, snapshot);
+}
+
+}  // namespace mr::detail

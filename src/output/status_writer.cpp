@@ -1,0 +1,99 @@
+#include "output/status_writer.hpp"
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/clock.hpp"
+#include "base/errors.hpp"
+#include "base/host/machine.hpp"
+#include "format/output_names.hpp"
+#include "status/page.hpp"
+
+namespace mr::detail {
+
+std::optional<Snapshot> load_snapshot(const std::string& output) {
+  return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
+}
+
+double Monitor::now() const { return steady_seconds() - origin_; }
+
+void Monitor::open(const OutputDirectory& output, const std::string& job, bool resumed) {
+  output_ = output.path();
+  staging_ = output.staging();
+  if (const auto earlier = resumed ? load_snapshot(output_) : std::nullopt) {
+    snapshot_.history = earlier->history;
+    origin_ -= earlier->seconds;
+    history().add_restart(earlier->seconds);
+  }
+  snapshot_.report.job = job;
+  snapshot_.report.output = output.given();
+  snapshot_.report.launch = environment("MRAPP_LAUNCH").value_or("");
+  stamp();
+  write(snapshot_, ++writes_);
+}
+
+void Monitor::stamp() {
+  snapshot_.seconds = now();
+  snapshot_.updated = std::time(nullptr);
+  history().sample(snapshot_.seconds);
+}
+
+void Monitor::begin_stage(std::string stage, const JobReport& before) {
+  snapshot_.stage = std::move(stage);
+  earlier_stages_.maps = before.maps;
+  earlier_stages_.reduces = before.reduces;
+}
+
+void Monitor::refresh(const std::function<void(Snapshot&)>& describe) {
+  stamp();
+  if (snapshot_.seconds < next_write_ || !writer_.idle()) return;
+  next_write_ = snapshot_.seconds + std::clamp(snapshot_.seconds / 30, 0.5, 5.0);
+  Snapshot current = snapshot_;
+  describe(current);
+  abridge(current.report);
+  current.report.maps += earlier_stages_.maps;
+  current.report.reduces += earlier_stages_.reduces;
+  writer_.run([this, current = std::move(current), number = ++writes_] { write(current, number); });
+}
+
+void Monitor::freeze() {
+  stamp();
+  frozen_ = snapshot_;
+}
+
+void Monitor::close(JobReport& report) {
+  Snapshot last = frozen_;
+  report.launch = last.report.launch;
+  report.seconds_in_all = last.seconds;
+  last.report = report;
+  abridge(last.report);
+  last.state = name_of(report.status);
+  last.phase = "end";
+  if (report.status == Status::done) last.stage.clear();
+  write(last, ++writes_);
+}
+
+// Out of the launch's own directory, so that one that has been taken over changes nothing.
+void Monitor::write(const Snapshot& snapshot, std::uint64_t number) {
+  const std::lock_guard lock(writing_);
+  if (number < written_) return;
+  written_ = number;
+  const auto replace = [&](const std::string& path, const std::string& bytes, bool synced) {
+    try {
+      File file = File::create(join(staging_, "shown"));
+      file.write(bytes);
+      if (synced) file.sync();
+      file.close();
+      rename_path(file.path(), path);
+    } catch (const IoError&) {
+      try_remove(join(staging_, "shown"));
+    }
+  };
+  if (snapshot.state != "done") {
+    // Synced, since its label keeps a relaunch with --overwrite from starting again.
+    replace(join(join(output_, checkpoint_name), status_name), to_stored_json(snapshot), true);
+  }
+  replace(join(output_, page_name), to_page(snapshot), false);
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <string>
+
+#include "rpc/link.hpp"
+
+namespace mr::detail {
+
+void start_mpi();
+void finish_mpi();
+
+// The ranks of one job, on communicators of its own, so that the caller's is left as it was.
+class World {
+ public:
+  // One process and no MPI.
+  World() = default;
+  // Collective.
+  explicit World(MPI_Comm comm);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  // Ranks 1 and up; null on rank 0.
+  MPI_Comm workers() const { return workers_; }
+
+  // Rank 0's link to all other ranks, or another's to rank 0.
+  // Each is new, and hears nothing that was sent on an earlier one; all ranks must make as many.
+  std::unique_ptr<Link> make_link();
+  // Null if there is one rank.
+  MPI_Comm everyone() const { return all_; }
+  // Collective: every rank's bytes.
+  std::vector<std::string> gather_all(const std::string& bytes) const;
+  // The same, for rank 0 alone; the others get nothing.
+  std::vector<std::string> gather(const std::string& bytes) const;
+  // Collective: rank 0's bytes. It sleeps while it waits.
+  std::string broadcast(std::string bytes) const;
+  // Collective, so not for when a rank is lost, nor for a destructor.
+  void close();
+
+ private:
+  MPI_Comm all_ = MPI_COMM_NULL;
+  MPI_Comm workers_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+  unsigned links_ = 0;
+};
+
+}  // namespace mr::detail

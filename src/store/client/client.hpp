@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "base/fs/volume.hpp"
+#include "store/server/disk.hpp"
+#include "store/line.hpp"
+
+namespace mr::detail::chunks {
+
+// The store's files, for any thread of one process. Paths may have the prefix store:.
+class Client final : public Volume, public std::enable_shared_from_this<Client> {
+ public:
+  // With no `disk`, it watches this node's by itself.
+  Client(std::shared_ptr<Line> line, Layout layout, Rank rank,
+         std::shared_ptr<WatchedDisk> disk = nullptr);
+
+  std::uint64_t chunk_size() const override { return layout_.config.chunk_size; }
+  std::optional<FileStatus> find_status(const std::string& path) override;
+  std::vector<std::string> list(const std::string& path) override;
+  std::unique_ptr<StoredFile> open(const std::string& path, const FileStatus* expected) override;
+  void write(const std::string& path, std::string_view bytes) override;
+  void upload(const std::string& local_path, const std::string& path) override;
+  void rename(const Renames& renames) override;
+  void remove(const std::string& path) override;
+  std::string spool() const override;
+  void make_spool() override;
+
+  // In order. Their paths are the catalog's own.
+  void change(std::vector<Operation> operations);
+
+  // Gives the bytes of a chunk that is being written. It may be asked for them again.
+  using Fill = std::function<void(std::uint32_t offset, std::span<char> to)>;
+  // 0 replicas is the store's default. The chunk is in no file until the master is told.
+  ChunkRef write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
+                       const std::vector<DiskId>& neighbours = {});
+  // As ChunkFile::read, from the first replica that can be. `local` keeps this node's open.
+  // Returns false if none can.
+  bool read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<char> to,
+                  std::shared_ptr<const ChunkFile>& local);
+  bool reads_locally(const ChunkRef& chunk) const;
+  // Tells the master that `server` failed on a replica, or with chunk 0 could not write its disk.
+  void complain(ChunkId chunk, Rank server, const Reply& failure);
+  // Returns the record's offset in the file.
+  std::uint64_t append(const std::string& path, std::string_view record);
+
+  // With the chunk at `index` among its own, if the file has one.
+  std::shared_ptr<const Located> locate(const std::string& path, std::uint64_t index,
+                                        const FileStatus* expected);
+
+  Line& line() const { return *line_; }
+  const std::shared_ptr<Line>& shared_line() const { return line_; }
+  const Layout& layout() const { return layout_; }
+  Rank rank() const { return rank_; }
+  WatchedDisk& disk() const { return *disk_; }
+  // Tells the master if the disk hangs.
+  void on_own_disk(void (Disk::*call)() const);
+  DiskId own_disk() const { return layout_.disk_of_rank[rank_]; }
+  const std::vector<std::vector<Rank>>& ranks_of_disks() const { return ranks_of_disk_; }
+  // This rank, if it has the disk; else one that lives, if any does.
+  Rank rank_for(DiskId disk) const;
+
+ private:
+  std::vector<DiskId> send_chunk(const ChunkRef& chunk, const Fill& fill, std::string& problem);
+  void write_file(const std::string& path, std::uint64_t size,
+                  const std::function<void(std::uint64_t, std::span<char>)>& fill);
+
+  std::shared_ptr<Line> line_;
+  Layout layout_;
+  Rank rank_;
+  std::shared_ptr<WatchedDisk> disk_;
+  std::vector<std::vector<Rank>> ranks_of_disk_;
+  std::vector<std::atomic<bool>> has_hung_;  // by disk; such a one is read last
+
+  std::mutex mutex_;  // for what follows
+  std::map<std::pair<std::string, std::uint64_t>, std::shared_ptr<const Located>> located_;
+  std::map<std::string, AppendLease> leases_;
+};
+
+std::vector<std::vector<Rank>> ranks_by_disk(const Layout& layout);
+FileStatus to_status(const Entry& entry);
+
+}  // namespace mr::detail::chunks

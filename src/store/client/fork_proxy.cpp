@@ -1,0 +1,100 @@
+#include "store/client/fork_proxy.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace mr::detail::chunks {
+namespace {
+
+// With no request, it asks whether the rank is lost.
+using Question = std::tuple<Rank, std::optional<Request>, std::string>;
+using Answer = std::tuple<std::optional<Fault>, std::string, std::string>;
+
+// False once the other end has gone.
+bool move_all(std::span<char> bytes, const auto& move_some) {
+  while (!bytes.empty()) {
+    const ssize_t moved = move_some(bytes);
+    if (moved == 0 || (moved < 0 && errno != EINTR)) return false;
+    bytes = bytes.subspan(static_cast<std::size_t>(std::max<ssize_t>(moved, 0)));
+  }
+  return true;
+}
+
+bool send_message(int socket, const std::string& message) {
+  std::string bytes = to_bytes(std::uint64_t{message.size()}) + message;
+  return move_all(bytes,
+                  [&](auto rest) { return send(socket, rest.data(), rest.size(), MSG_NOSIGNAL); });
+}
+
+bool receive_message(int socket, std::string& message) {
+  const auto receive = [&](auto rest) { return recv(socket, rest.data(), rest.size(), 0); };
+  message.resize(sizeof(std::uint64_t));
+  if (!move_all(message, receive)) return false;
+  message.resize(from_bytes<std::uint64_t>(message));
+  return move_all(message, receive);
+}
+
+class ChildLine final : public Line {
+ public:
+  explicit ChildLine(int socket) : socket_(socket) {}
+
+  void call(Rank rank, Request request, Bulk bulk, Respond then) override {
+    then(ask({rank, std::move(request), bulk ? *bulk : ""}));
+  }
+  bool is_lost(Rank rank) override { return ask({rank, std::nullopt, ""}).fault.has_value(); }
+
+ private:
+  Reply ask(const Question& question) {
+    const std::lock_guard lock(mutex_);
+    std::string message;
+    if (!send_message(socket_, to_bytes(question)) || !receive_message(socket_, message)) {
+      return {Fault::unreachable, "the store has been closed"};
+    }
+    auto [fault, answer, bulk] = from_bytes<Answer>(message);
+    return {fault, std::move(answer), std::make_shared<const std::string>(std::move(bulk))};
+  }
+
+  int socket_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+Relay::Relay() : client_(std::static_pointer_cast<Client>(mounted_volume())) {
+  if (!client_) return;
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets_.data()) != 0) {
+    throw std::system_error(errno, std::generic_category());
+  }
+  thread_ = std::thread([this] { serve(); });
+}
+
+Relay::~Relay() {
+  if (!client_) return;
+  shutdown(sockets_[0], SHUT_RDWR);
+  thread_.join();
+  for (const int socket : sockets_) close(socket);
+}
+
+void Relay::serve() const {
+  Line& line = client_->line();
+  for (std::string message; receive_message(sockets_[0], message);) {
+    auto [rank, request, bulk] = from_bytes<Question>(message);
+    const Reply reply = request
+                            ? line.exchange(rank, std::move(*request),
+                                            std::make_shared<const std::string>(std::move(bulk)))
+                        : line.is_lost(rank) ? Reply{Fault::unreachable}
+                                             : Reply{};
+    send_message(sockets_[0],
+                 to_bytes(Answer{reply.fault, reply.answer, reply.bulk ? *reply.bulk : ""}));
+  }
+}
+
+void Relay::use_in_child() const {
+  if (!client_) return;
+  mount_volume(std::make_shared<Client>(std::make_shared<ChildLine>(sockets_[1]), client_->layout(),
+                                        client_->rank()));
+}
+
+}  // namespace mr::detail::chunks

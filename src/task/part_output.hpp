@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "task/task_context.hpp"
+#include "format/write/file_sink.hpp"
+
+namespace mr::detail {
+
+// Where one attempt's part goes: a staged file, or with no OUT a string.
+class PartOutput {
+ public:
+  PartOutput(const JobSpec& job, const LaunchPlan& plan, TaskContext& context, const Buffer& buffer)
+      : job_(job), context_(context) {
+    if (plan.staging.empty()) {
+      context.set_sinks(&memory_.emplace(), nullptr);
+      return;
+    }
+    const Compression compression = compression_by_name(plan.part_suffix);
+    context.stage_part();
+    if (job.writer.opens_file) return;
+    context.set_sinks(&file_.emplace(context.part_path(), buffer, compression), nullptr);
+  }
+
+  TaskResult finish(std::uint64_t records) {
+    context_.count(counter::output_records, records);
+    std::string bytes = memory_ ? memory_->take() : "";
+    std::uint64_t size = memory_ ? bytes.size()
+                         : file_ ? file_->close()
+                                 : status_of(context_.part_path()).size;
+    if (records == 0 && job_.omits_empty_parts && !memory_) {
+      context_.drop_part();
+      size = 0;
+    }
+    TaskResult result = context_.finish(size);
+    result.part = std::move(bytes);
+    return result;
+  }
+
+ private:
+  const JobSpec& job_;
+  TaskContext& context_;
+  std::optional<FileSink> file_;
+  std::optional<StringSink> memory_;
+};
+
+}  // namespace mr::detail

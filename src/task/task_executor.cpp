@@ -1,0 +1,225 @@
+#include "task/task_executor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "task/part_output.hpp"
+#include "format/write/file_sink.hpp"
+#include "sort/grouped_keys.hpp"
+#include "sort/merge_passes.hpp"
+#include "sort/split_groups.hpp"
+
+namespace mr::detail {
+namespace {
+
+// The engine's own exceptions pass through user code; any other is its failure.
+template <class Call>
+void call_user(Probe& probe, Step stage, Call call) {
+  probe.enter(stage);
+  try {
+    call();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const IoError&) {
+    throw;
+  } catch (const LostData&) {
+    throw;
+  } catch (const Error&) {
+    throw;
+  } catch (const KeyFailure&) {
+    throw;
+  } catch (...) {
+    const std::string_view key = stage == Step::reduce ? probe.subject.load()->key() : "";
+    throw UserFailure{stage, std::string(key), current_exception_message()};
+  }
+  probe.enter(Step::engine);
+}
+
+// Runs a copy of the user's map or reduce from setup to teardown; returns the records it wrote.
+template <class Make, class Body>
+std::uint64_t run_user_task(const Make& make, TaskContext& context, Body body) {
+  decltype(make(context)) task;
+  call_user(context.probe(), Step::setup, [&] {
+    task = make(context);
+    task->setup();
+  });
+  body(*task);
+  std::uint64_t written = 0;
+  call_user(context.probe(), Step::teardown, [&] {
+    written = task->teardown();
+    task.reset();
+  });
+  return written;
+}
+
+std::vector<RecordSpan> without_skipped(const Records& records, std::uint32_t file,
+                                        const std::vector<BadRecord>& skip) {
+  std::vector<RecordSpan> spans(records.spans.begin(), records.spans.end());
+  for (const BadRecord& bad : skip) {
+    if (bad.file != file || bad.position - records.offset > records.bytes.size()) continue;
+    std::erase_if(spans,
+                  [&](RecordSpan span) { return records.offset + span.begin == bad.position; });
+  }
+  return spans;
+}
+
+const InputSpec& input_of(const JobSpec& job, const TaskOrder& order) {
+  if (!order.pieces.empty()) return job.inputs[order.pieces[0].input.input];
+  return job.inputs[job.inputs[0].make_mapper ? 0 : 1];
+}
+
+}  // namespace
+
+Unit map_unit(const JobSpec& job, const TaskOrder& order) {
+  if (!input_of(job, order).maps_blocks) return Unit::record;
+  // Blocks of one line show which line is at fault.
+  return order.failed_before || !order.skip.empty() ? Unit::line : Unit::block;
+}
+
+Workbench::Workbench(const TaskSetting& setting)
+    : setting_(setting),
+      ranges_(setting.plan.boundaries),
+      part_buffer_(setting.budget.transfer()),
+      readers_(setting.job, setting.budget, setting.plan.delimiter, setting.plan.record_size) {}
+
+void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
+                          std::uint64_t end, TaskContext& context, Mapper& mapper) {
+  RecordReader& reader = readers_.of(piece.input);
+  reader.open(piece.input, begin, end - begin);
+  const Unit unit = map_unit(setting_.job, order);
+  std::uint64_t count = 0;
+  while (auto records = reader.next(unit)) {
+    count += reader.records_in_chunk();
+    if (const Member* member = reader.member()) context.set_member(*member);
+    std::vector<RecordSpan> kept;
+    if (!order.skip.empty()) {
+      kept = without_skipped(*records, piece.piece.file, order.skip);
+      records->spans = kept;
+    }
+    if (collector_) collector_->set_input(records->bytes);
+    call_user(context.probe(), Step::map, [&] { mapper.process(*records); });
+    if (collector_ && !records->bytes.empty()) collector_->drain();
+  }
+  if (collector_) collector_->set_input({});
+  if (const auto skipped = reader.members_skipped())
+    context.count(counter::skipped_members, skipped);
+  context.count(counter::input_records, count);
+}
+
+MapDigest Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper) {
+  const bool digested = input_of(setting_.job, order).traits.opens_file &&
+                        std::ranges::any_of(order.pieces, [](const MapPiece& piece) {
+                          return piece.input.changed_ns != 0;
+                        });
+  MapDigester digester;
+  for (const MapPiece& piece : order.pieces) {
+    if (digested) digester.begin_piece(piece.input, piece.piece, &piece == &order.pieces.back());
+    context.set_piece(piece);
+    context.count(counter::input_bytes, piece.piece.size);
+    // Equal keys on either side of a boundary's position go to different partitions.
+    const std::uint64_t end = piece.piece.offset + piece.piece.size;
+    std::uint64_t begin = piece.piece.offset;
+    do {
+      const std::uint64_t position = piece.file_start + begin;
+      std::uint64_t cut = std::min(end, ranges_.next_cut(position) - piece.file_start);
+      if (cut < end && !readers_.of(piece.input).can_split(piece.input)) cut = end;
+      if (collector_) collector_->set_position(position);
+      map_range(order, piece, begin, cut, context, mapper);
+      begin = cut;
+    } while (begin < end);
+    if (digested) digester.end_piece();
+  }
+  return digested ? digester.digest() : MapDigest{MapDigest::unknown};
+}
+
+void Workbench::map_items(TaskContext& context, Mapper& mapper) const {
+  const MemoryInput& input = *setting_.memory_input;
+  const RecordSpan span;
+  call_user(context.probe(), Step::map, [&] {
+    for (std::size_t index = 0; index < input.count; ++index) {
+      mapper.process(
+          {{}, index, {&span, 1}, static_cast<const char*>(input.items) + index * input.item_size});
+    }
+  });
+  context.count(counter::input_records, input.count);
+}
+
+TaskResult Workbench::map(const TaskOrder& order, Probe& probe) {
+  const JobSpec& job = setting_.job;
+  const LaunchPlan& plan = setting_.plan;
+  merge_buffers_ = {};
+  TaskContext context(plan, order, setting_.space, probe);
+  const auto& make_mapper = input_of(job, order).make_mapper;
+  const auto body = [&](Mapper& mapper) {
+    setting_.memory_input != nullptr ? map_items(context, mapper)
+                                     : context.set_digest(map_pieces(order, context, mapper));
+  };
+
+  if (plan.reduces == 0) {
+    PartOutput part(job, plan, context, part_buffer_);
+    const std::uint64_t written = run_user_task(make_mapper, context, body);
+    context.count(counter::map_output_records, written);
+    return part.finish(written);
+  }
+
+  if (!collector_) collector_ = std::make_unique<PairCollector>(setting_.budget);
+  const auto combiner = job.make_combiner ? job.make_combiner() : nullptr;
+  SpillFile file(setting_.space, map_output_name(order.attempt));
+  collector_->open({plan.reduces, job.partition, job.by_range ? &ranges_ : nullptr, job.group,
+                    combiner.get(), &probe},
+                   file);
+  context.set_sinks(nullptr, collector_.get());
+  run_user_task(make_mapper, context, body);
+  const Location output = collector_->seal();
+  context.count(counter::map_output_records, collector_->pairs_taken());
+  TaskResult result = context.finish(0);
+  result.output = output;
+  return result;
+}
+
+TaskResult Workbench::reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe) {
+  readers_.release();
+  collector_.reset();
+  const MergeInput input(std::move(segments), setting_.budget, merge_buffers_, setting_.space,
+                         fmt::format("merge-{}", order.attempt), probe);
+  std::vector<std::uint64_t> skipped;
+  for (const BadRecord& bad : order.skip) skipped.push_back(bad.position);
+
+  TaskContext context(setting_.plan, order, setting_.space, probe);
+  PartOutput part(setting_.job, setting_.plan, context, part_buffer_);
+  std::uint64_t written = 0;
+  const auto reduce_all = [&](auto& groups) {
+    const auto body = [&](Reducer& reducer) {
+      call_user(probe, Step::reduce, [&] { reducer.process(groups); });
+    };
+    written = run_user_task(setting_.job.make_reducer, context, body);
+    context.count(counter::reduce_input_keys, groups.keys());
+  };
+  if (setting_.job.group) {
+    const Grouping grouping{setting_.job.group, setting_.job.partition, setting_.plan.reduces,
+                            order.task - setting_.plan.maps};
+    std::optional<Merger> merger(std::in_place, input.segments(), setting_.budget, merge_buffers_,
+                                 probe);
+    GroupedKeys groups(*merger, grouping, probe, skipped);
+    reduce_all(groups);
+    merger.reset();  // which closes its files
+    if (groups.may_have_split()) {
+      require_whole_groups(input.segments(), grouping, setting_.budget, merge_buffers_,
+                           setting_.space, fmt::format("groups-{}", order.attempt), probe,
+                           [&](std::string_view key) {
+                             StringSink text;
+                             setting_.job.print_key(key, text);
+                             return quote(text.take());
+                           });
+    }
+  } else {
+    Merger merger(input.segments(), setting_.budget, merge_buffers_, probe, skipped);
+    reduce_all(merger);
+  }
+  return part.finish(written);
+}
+
+}  // namespace mr::detail

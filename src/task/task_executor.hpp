@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/budget.hpp"
+#include "task/task_context.hpp"
+#include "format/read/record_reader.hpp"
+#include "sort/merger.hpp"
+#include "sort/pair_collector.hpp"
+#include "sort/range_partition.hpp"
+
+namespace mr::detail {
+
+// What the tasks of one worker run in. It does not change, so any thread may read it.
+struct TaskSetting {
+  JobSpec job;
+  LaunchPlan plan;
+  Budget budget;
+  SpillSpace space;
+  const MemoryInput* memory_input = nullptr;  // in place of files
+};
+
+// User code failed. Thrown while the key that it was given still exists.
+struct UserFailure {
+  Step stage;
+  std::string key;
+  std::string cause;
+};
+
+// Runs maps and reduces on the calling thread, and keeps their memory from one to the next.
+class Workbench {
+ public:
+  explicit Workbench(const TaskSetting& setting);
+
+  TaskResult map(const TaskOrder& order, Probe& probe);
+  TaskResult reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe);
+
+ private:
+  MapDigest map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper);
+  void map_items(TaskContext& context, Mapper& mapper) const;
+  void map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
+                 std::uint64_t end, TaskContext& context, Mapper& mapper);
+
+  const TaskSetting& setting_;
+  const RangePartition ranges_;
+  Buffer part_buffer_;
+  Readers readers_;
+  std::unique_ptr<PairCollector> collector_;
+  MergeBuffers merge_buffers_;
+};
+
+// How much of the input one call of map is given.
+Unit map_unit(const JobSpec& job, const TaskOrder& order);
+
+}  // namespace mr::detail

@@ -1,0 +1,219 @@
+#include "worker/attempt_queue.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "task/failure_report.hpp"
+#include "store/client/fork_proxy.hpp"
+
+namespace mr::detail {
+
+Runner::Runner(const TaskSetting& setting, const Options& options, Mailbox& mailbox, Send send)
+    : setting_(setting),
+      options_(options),
+      mailbox_(mailbox),
+      send_(std::move(send)),
+      bench_(setting),
+      tasks_(options.local),
+      syncs_(options.local) {}
+
+void Runner::add(TaskOrder order, std::shared_ptr<Inbox> inbox) {
+  const bool ready = inbox == nullptr;
+  queue_.push_back(std::make_shared<Attempt>(Attempt{std::move(order), std::move(inbox), ready}));
+}
+
+void Runner::release(AttemptId attempt) {
+  for (const auto& queued : queue_) queued->ready |= queued->order.attempt == attempt;
+}
+
+void Runner::cancel(AttemptId attempt) {
+  if (running_ && running_->order.attempt == attempt) {
+    running_->cancelled = true;
+    watch_->probe.cancelled = true;
+  } else if (const auto found = computed_.find(attempt); found != computed_.end()) {
+    const AttemptPointer loser = computed_.extract(found).mapped();
+    loser->cancelled = true;
+    syncs_.run([this, loser] { discard(*loser); });
+  } else if (std::erase_if(queue_,
+                           [&](const auto& each) { return each->order.attempt == attempt; })) {
+    send_(TaskFailure{attempt, Cause::cancelled});
+  }
+}
+
+void Runner::cancel_all() {
+  queue_.clear();
+  if (running_) cancel(running_->order.attempt);
+  // The master may have accepted these, so their files stay.
+  for (const auto& [id, attempt] : computed_) attempt->cancelled = true;
+  computed_.clear();
+}
+
+std::shared_ptr<const StoredOutput> Runner::take_output(AttemptId attempt) {
+  const auto entry = computed_.extract(attempt);
+  return entry ? entry.mapped()->output : nullptr;
+}
+
+bool Runner::take_moved() {
+  const std::uint64_t now = watch_->probe.mark();
+  return std::exchange(mark_, now) != now;
+}
+
+void Runner::poll() {
+  if (crashed() && !watch_->crash_seen) {
+    TaskFailure failure =
+        blame_crash(setting_, running_->order, *watch_, describe_crash(watch_->crash));
+    failure.cause = Cause::crash;
+    send_(failure);
+    watch_->crash_seen = true;
+  }
+  if (!running_ && !queue_.empty() && queue_.front()->ready) start_next();
+}
+
+void Runner::start_next() {
+  running_ = std::move(queue_.front());
+  queue_.pop_front();
+  watch_->crash = 0;
+  watch_->probe.cancelled = false;
+  watch_->probe.enter(Step::engine);
+  tasks_.run([this, attempt = running_] {
+    run(*attempt);
+    mailbox_.post([this, attempt] { on_computed(attempt); });
+  });
+}
+
+void Runner::on_computed(const AttemptPointer& attempt) {
+  running_.reset();
+  const auto* result = std::get_if<TaskResult>(&attempt->outcome);
+  if (attempt->cancelled) {
+    syncs_.run([this, attempt] { discard(*attempt); });
+    return send_(TaskFailure{attempt->order.attempt, Cause::cancelled});
+  }
+  computed_[attempt->order.attempt] = attempt;
+  if (result == nullptr || result->files.empty()) return report(attempt);
+  send_(message::Computed{attempt->order.attempt});
+  syncs_.run([this, attempt] {
+    sync(*attempt);
+    mailbox_.post([this, attempt] { report(attempt); });
+  });
+}
+
+void Runner::report(const AttemptPointer& attempt) {
+  if (attempt->cancelled) return send_(TaskFailure{attempt->order.attempt, Cause::cancelled});
+  std::visit([&](const auto& outcome) { send_(outcome); }, attempt->outcome);
+  if (!attempt->output) computed_.erase(attempt->order.attempt);
+}
+
+void Runner::discard(const Attempt& attempt) {
+  const auto* result = std::get_if<TaskResult>(&attempt.outcome);
+  if (result == nullptr || result->adopted) return;
+  const LaunchPlan& plan = setting_.plan;
+  for (const OutputFile& file : result->files) {
+    if (try_remove(join(plan.staging, file.staged)) || plan.store_staging.empty()) continue;
+    try {
+      volume_for(plan.store_staging)->remove(join(plan.store_staging, file.staged));
+    } catch (const Error&) {
+      break;  // the store has closed, and the commit removes what it finds staged
+    }
+  }
+  if (result->output.path.starts_with(setting_.space.scratch)) {
+    *setting_.space.scratch_used -= result->output.size;
+  }
+  if (!result->output.path.empty()) try_remove(result->output.path);
+}
+
+void Runner::run(Attempt& attempt) {
+  try {
+    if (!attempt.order.adopt.empty()) {
+      attempt.outcome = adopt(attempt);
+    } else if (isolates_tasks(options_)) {
+      attempt.outcome = compute_in_child(attempt);
+    } else {
+      const WatchedThread watched(*watch_, [&] {
+        if (!options_.local) return;
+        // This is the main thread, so no other is left to tell of it.
+        alarm(5);
+        const auto failure =
+            blame_crash(setting_, attempt.order, *watch_, describe_crash(watch_->crash));
+        print_lines(setting_.job.name, task_name(attempt.order.task, setting_.plan.maps) +
+                                           " failed: " + failure.message);
+        _exit(static_cast<int>(Status::failed));
+      });
+      attempt.outcome = compute(attempt, bench_);
+    }
+    const auto* result = std::get_if<TaskResult>(&attempt.outcome);
+    if (result != nullptr && !attempt.output && !result->output.path.empty()) {
+      attempt.output = std::make_shared<const StoredOutput>(
+          Origin{attempt.order.task, attempt.order.attempt}, result->output);
+    }
+  } catch (...) {
+    attempt.outcome = blame_exception(setting_, attempt.order, watch_->probe);
+  }
+  attempt.inbox.reset();
+}
+
+Outcome Runner::compute(Attempt& attempt, Workbench& bench) {
+  try {
+    const LaunchPlan& plan = setting_.plan;
+    if (!plan.store_staging.empty()) volume_for(plan.store_staging)->make_spool();
+    if (attempt.inbox)
+      return bench.reduce(attempt.order, attempt.inbox->take_segments(), watch_->probe);
+    read_tally() = {};
+    TaskResult result = bench.map(attempt.order, watch_->probe);
+    result.read = read_tally();
+    return result;
+  } catch (...) {
+    watch_->probe.enter(Step::engine);
+    return blame_exception(setting_, attempt.order, watch_->probe);
+  }
+}
+
+Outcome Runner::compute_in_child(Attempt& attempt) {
+  const chunks::Relay relay;
+  const ChildEnd end = run_in_child(*watch_, options_.task_timeout, [&] {
+    relay.use_in_child();
+    return to_bytes(compute(attempt, bench_));
+  });
+  if (end.answer) return from_bytes<Outcome>(*end.answer);
+  const std::string spill = join(setting_.space.scratch, map_output_name(attempt.order.attempt));
+  if (const auto left = find_status(spill)) *setting_.space.scratch_used -= left->size;
+  try_remove(spill);
+  return blame_crash(setting_, attempt.order, *watch_, end.otherwise);
+}
+
+Outcome Runner::adopt(Attempt& attempt) {
+  const TaskOrder& order = attempt.order;
+  for (std::uint32_t index = 0; index < order.adopt.size(); ++index) {
+    try {
+      auto output = std::make_shared<const StoredOutput>(Origin{order.task, order.attempt},
+                                                         order.adopt[index]);
+      output->verify(watch_->probe);
+      attempt.output = std::move(output);
+      return TaskResult{.attempt = order.attempt, .output = order.adopt[index], .adopted = index};
+    } catch (const LostData&) {
+      continue;
+    }
+  }
+  return TaskFailure{order.attempt, Cause::not_found};
+}
+
+void Runner::sync(Attempt& attempt) const {
+  try {
+    for (const OutputFile& file : std::get<TaskResult>(attempt.outcome).files) {
+      const LaunchPlan& plan = setting_.plan;
+      const std::string staged = join(plan.staging, file.staged);
+      if (plan.store_staging.empty()) {
+        sync_file(staged);
+      } else {
+        volume_for(plan.store_staging)->upload(staged, join(plan.store_staging, file.staged));
+        try_remove(staged);
+      }
+    }
+  } catch (...) {
+    attempt.output.reset();
+    attempt.outcome = blame_exception(setting_, attempt.order, Probe{});
+  }
+}
+
+}  // namespace mr::detail

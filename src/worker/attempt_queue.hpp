@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "base/executor.hpp"
+#include "base/shared.hpp"
+#include "shuffle/partition_buffer.hpp"
+#include "task/child_process.hpp"
+#include "job/messages.hpp"
+#include "task/task_executor.hpp"
+#include "mr/options.hpp"
+
+namespace mr::detail {
+
+// A worker's queue of attempts. One thread runs user code, and another syncs what it wrote, so
+// the next task starts meanwhile. Main thread only.
+class Runner {
+ public:
+  using Send = std::function<void(const ToMaster&)>;
+  Runner(const TaskSetting& setting, const Options& options, Mailbox& mailbox, Send send);
+
+  // A reduce has an inbox, and waits for release().
+  void add(TaskOrder order, std::shared_ptr<Inbox> inbox = nullptr);
+  void release(AttemptId attempt);
+  void cancel(AttemptId attempt);
+  void cancel_all();
+  void poll();
+
+  // The output of a finished map, which is from now on the caller's.
+  std::shared_ptr<const StoredOutput> take_output(AttemptId attempt);
+
+  // Since the last call.
+  bool take_moved();
+  bool crashed() const { return !isolates_tasks(options_) && watch_->crash != 0; }
+  bool idle() { return tasks_.idle() && syncs_.idle(); }
+
+ private:
+  struct Attempt {
+    TaskOrder order;
+    std::shared_ptr<Inbox> inbox;
+    bool ready = false;
+    bool cancelled = false;
+    Outcome outcome;
+    std::shared_ptr<const StoredOutput> output;
+  };
+  using AttemptPointer = std::shared_ptr<Attempt>;
+
+  void start_next();
+  void on_computed(const AttemptPointer& attempt);
+  void report(const AttemptPointer& attempt);
+  void discard(const Attempt& attempt);
+
+  // On the task's thread, or the one that syncs.
+  void run(Attempt& attempt);
+  Outcome compute(Attempt& attempt, Workbench& bench);
+  Outcome compute_in_child(Attempt& attempt);
+  Outcome adopt(Attempt& attempt);
+  void sync(Attempt& attempt) const;
+
+  const TaskSetting& setting_;
+  const Options& options_;
+  Mailbox& mailbox_;
+  Send send_;
+  Shared<TaskWatch> watch_;
+  Workbench bench_;
+
+  std::deque<AttemptPointer> queue_;
+  AttemptPointer running_;
+  std::map<AttemptId, AttemptPointer> computed_;  // syncing, or a map that awaits the verdict
+  std::uint64_t mark_ = 0;
+  Executor tasks_;
+  Executor syncs_;
+};
+
+}  // namespace mr::detail

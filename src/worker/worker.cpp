@@ -1,0 +1,249 @@
+#include "worker/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host/limits.hpp"
+#include "base/text.hpp"
+#include "worker/output_saver.hpp"
+#include "format/output_names.hpp"
+
+namespace mr::detail {
+namespace {
+
+// How long an ending waits for a cancelled task before it cleans up around it.
+constexpr double task_grace = 0.3;
+// A disk under load may be silent for long. This is in units of --worker-timeout.
+constexpr double busy_disk_timeouts = 10;
+
+}  // namespace
+
+Worker::Worker(JobSpec job, Options options, const std::string& problem, bool unfit, WorkerId id,
+               std::unique_ptr<Link> link, MPI_Comm workers, std::shared_ptr<Mailbox> mailbox)
+    : job_(std::move(job)),
+      options_(std::move(options)),
+      id_(id),
+      link_(std::move(link)),
+      mailbox_(std::move(mailbox)),
+      hello_({.node = node_name(),
+              .process = ProcessId::self(),
+              .node_memory = node_memory(),
+              .process_memory = memory_within_limits(),
+              .scratch_problem = unfit ? "a task of an earlier stage crashed or stuck there" : "",
+              .job_problem = problem,
+              .switches = node_switches()}),
+      scratch_(options_.scratch, options_.worker_timeout),
+      exchange_(workers, *mailbox_, options_.local,
+                [this](message::WaveDone done) { on_wave_done(std::move(done)); }),
+      files_(options_.local) {}
+
+void Worker::greet(const ScratchRoot& root) {
+  message::Hello hello = *std::exchange(hello_, std::nullopt);
+  hello.scratch = root.path;
+  hello.scratch_notice = root.passed_over;
+  if (hello.scratch_problem.empty()) hello.scratch_problem = root.problem;
+  send(hello);
+}
+
+bool Worker::step() {
+  const double now = clock_.now();
+  if (hello_) {
+    if (!scratch_.root()) {
+      beat(now);
+      return false;
+    }
+    greet(*scratch_.root());
+    last_heard_ = now;
+  }
+  const auto deliveries = link_->poll();
+  for (const auto& delivery : deliveries) {
+    last_heard_ = now;
+    if (!delivery.message) {
+      lose_master();
+      break;
+    }
+    auto received = from_bytes<ToWorker>(*delivery.message);
+    if (closing_ != Closing::no && !std::holds_alternative<message::Release>(received)) continue;
+    std::visit([this](auto& each) { handle(each); }, received);
+  }
+  if (now - last_heard_ > options_.worker_timeout) lose_master();
+  exchange_.poll();
+  if (runner_) runner_->poll();
+  if (closing_ != Closing::leaving) beat(now);
+  closing_ == Closing::no ? watch_scratch(now) : wind_up(now);
+  return !deliveries.empty();
+}
+
+void Worker::beat(double now) {
+  const StopRequest stop = stop_request();
+  if (now - last_beat_ < heartbeat_interval(options_.worker_timeout) && stop == stop_told_) return;
+  last_beat_ = now;
+  stop_told_ = stop;
+  const bool task_moved = runner_ && runner_->take_moved();
+  if (task_moved || !runner_ || (runner_->idle() && files_.idle())) task_moved_at_ = now;
+  send(message::Heartbeat{task_moved, exchange_.take_moved(), stop});
+}
+
+// Only while work stands still, so that a healthy job costs the disk nothing.
+void Worker::watch_scratch(double now) {
+  const bool stands_still = now - task_moved_at_ >= options_.worker_timeout;
+  if (const auto problem = spool_watch_ ? spool_watch_->problem(now, stands_still) : std::nullopt) {
+    spool_watch_.reset();
+    send(message::ScratchHung{*problem, true});
+  }
+  if (scratch_hung_ || !stands_still) return;
+  scratch_hung_ = scratch_.silent_seconds(now) > busy_disk_timeouts * options_.worker_timeout;
+  if (scratch_hung_) send(message::ScratchHung{scratch_.silence_message()});
+}
+
+void Worker::handle(LaunchPlan& plan) {
+  setting_ = std::make_unique<TaskSetting>();
+  setting_->job = std::move(job_);
+  setting_->budget = {plan.memory, scratch_.root()->in_memory};
+  setting_->space.scratch = scratch_.directory(plan, id_);
+  setting_->space.label = scratch_label(plan.family);
+  setting_->space.overflow =
+      join(join(plan.output, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
+  setting_->space.scratch_quota = setting_->budget.scratch();
+  if (!plan.store_staging.empty()) {
+    if (std::string spool = volume_for(plan.store_staging)->spool(); !spool.empty()) {
+      plan.staging = std::move(spool);
+      spool_watch_.emplace();
+    }
+  }
+  setting_->plan = std::move(plan);
+  runner_ = std::make_unique<Runner>(*setting_, options_, *mailbox_,
+                                     [this](const ToMaster& message) { send(message); });
+}
+
+void Worker::handle(const message::Sweep& sweep) {
+  if (!scratch_hung_) scratch_.sweep(setting_->plan, sweep.roots, sweep.this_launch_too);
+}
+
+void Worker::handle(const command::HoldOutput& hold) {
+  if (auto output = runner_->take_output(hold.attempt)) held_[hold.task] = std::move(output);
+  held_list_.reset();
+}
+
+// The file stays, since another worker may adopt it.
+void Worker::handle(const command::DropOutput& drop) {
+  held_.erase(drop.task);
+  held_list_.reset();
+}
+
+void Worker::handle(message::Wave& wave) {
+  const auto& members = wave.plan.members;
+  const auto place_of = [&](WorkerId worker) {
+    return static_cast<std::size_t>(std::lower_bound(members.begin(), members.end(), worker) -
+                                    members.begin());
+  };
+  if (!pages_) pages_ = std::make_shared<PagePool>(setting_->budget);
+  if (!held_list_) {
+    auto list = std::make_shared<HeldOutputs>();
+    for (const auto& [task, output] : held_) list->push_back(output);
+    held_list_ = std::move(list);
+  }
+  Shuffle::Plan plan{.self = place_of(id_), .maps = setting_->plan.maps, .held = held_list_};
+  plan.partitions.resize(members.size());
+  for (const Assignment& reduce : wave.plan.reduces) {
+    const std::uint32_t partition = reduce.task - plan.maps;
+    plan.partitions[place_of(reduce.worker)].push_back(partition);
+    if (reduce.worker != id_) continue;
+    const auto inbox =
+        std::make_shared<Inbox>(pages_, setting_->space, fmt::format("inbox-{}", reduce.attempt));
+    plan.inboxes[partition] = inbox;
+    awaited_.emplace_back(reduce.attempt, inbox);
+    const auto given = std::find_if(wave.orders.begin(), wave.orders.end(), [&](const auto& each) {
+      return each.attempt == reduce.attempt;
+    });
+    runner_->add(given != wave.orders.end() ? *given : TaskOrder{reduce.attempt, reduce.task},
+                 inbox);
+  }
+  exchange_.start(wave.plan, std::move(plan), setting_->budget.round());
+}
+
+void Worker::on_wave_done(message::WaveDone done) {
+  for (const auto& [attempt, inbox] : std::exchange(awaited_, {})) {
+    if (done.broken) break;
+    done.bytes.push_back(inbox->bytes());
+    runner_->release(attempt);
+  }
+  send(done);
+}
+
+void Worker::handle(const message::AbandonWave& /*abandon*/) {
+  exchange_.abandon();
+  awaited_.clear();
+}
+
+void Worker::handle(const message::Save& save) {
+  if (scratch_hung_) return send(message::Saved{{}, true, scratch_.silence_message()});
+  files_.run([this, outputs = save.outputs] {
+    const std::string checkpoint = join(setting_->plan.output, checkpoint_name);
+    save_outputs(outputs,
+                 join(checkpoint, fmt::format("maps-{}-{}.pack", setting_->plan.token, id_)),
+                 checkpoint + '/', stop_saving_, [this](message::Saved saved) {
+                   mailbox_->post([this, saved = std::move(saved)] { send(saved); });
+                 });
+  });
+}
+
+void Worker::handle(const message::Dismiss& /*dismiss*/) {
+  handle(message::AbandonWave{});
+  if (runner_) runner_->cancel_all();
+  held_.clear();
+  held_list_.reset();
+  if (runner_ && !runner_->crashed()) send(message::Rejoin{});
+}
+
+void Worker::handle(message::Finish& finish) {
+  finish_ = std::move(finish);
+  stop_saving_ = true;
+  handle(message::AbandonWave{});
+  if (runner_) runner_->cancel_all();
+  closing_ = Closing::waiting;
+  finished_at_ = clock_.now();
+}
+
+// Scratch stays, so that the next launch can use the finished maps.
+void Worker::lose_master() {
+  if (release_) return;
+  release_ = message::Release{false};
+  if (closing_ != Closing::no) return;
+  lost_master_ = true;
+  message::Finish finish{{Status::failed, lost_master_message}, true};
+  handle(finish);
+}
+
+// What is left behind, a later job collects.
+bool Worker::may_wait_for_scratch(double now) {
+  const double waited = now - finished_at_;
+  if (scratch_hung_ || waited > busy_disk_timeouts * options_.worker_timeout) return false;
+  return waited < 1 || scratch_.silent_seconds(now) < options_.worker_timeout;
+}
+
+void Worker::wind_up(double now) {
+  if (closing_ == Closing::waiting &&
+      (now > finished_at_ + task_grace || !runner_ || runner_->idle() || runner_->crashed())) {
+    closing_ = Closing::cleaning;
+    if (setting_ && !finish_.keep_scratch) scratch_.remove(setting_->space.scratch);
+  }
+  if (closing_ == Closing::cleaning) {
+    const bool working = scratch_.busy() || (!files_.idle() && !finish_.keep_scratch);
+    if (working && may_wait_for_scratch(now)) return;
+    send(message::Bye{exchange_.left_in_flight()});
+    closing_ = Closing::leaving;
+  }
+  if (closing_ == Closing::leaving && release_) {
+    ending_ = finish_.ending;
+  }
+}
+
+void Worker::remove_scratch() {
+  if (setting_ && !finish_.keep_scratch) remove_tree(setting_->space.scratch);
+}
+
+bool Worker::idle() { return (!runner_ || runner_->idle()) && exchange_.idle() && files_.idle(); }
+
+}  // namespace mr::detail

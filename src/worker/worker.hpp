@@ -1,0 +1,100 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/clock.hpp"
+#include "shuffle/exchange.hpp"
+#include "worker/attempt_queue.hpp"
+#include "worker/scratch.hpp"
+#include "store/client/spool_watch.hpp"
+
+namespace mr::detail {
+
+// Does what the master says. Its main thread only passes messages, so it keeps answering whatever
+// user code or the file system does.
+class Worker {
+ public:
+  // It is `unfit` if user code crashed or stuck in this process in an earlier stage.
+  Worker(JobSpec job, Options options, const std::string& problem, bool unfit, WorkerId id,
+         std::unique_ptr<Link> link, MPI_Comm workers, std::shared_ptr<Mailbox> mailbox);
+
+  // True if it did something.
+  bool step();
+  bool in_round() const { return exchange_.in_round(); }
+  // Set once the launch is over for this worker.
+  const std::optional<Ending>& ending() const { return ending_; }
+
+  // The rest is for after the ending.
+  void close_link() { link_.reset(); }
+  bool lost_master() const { return lost_master_; }
+  bool intact() const { return release_ && release_->intact; }
+  // While a thread is still at work, destruction waits for it; after a crash, for ever.
+  bool idle();
+  bool crashed() const { return runner_ && runner_->crashed(); }
+  void remove_scratch();
+
+ private:
+  void send(const ToMaster& message) { link_->send(0, pack(message)); }
+  void greet(const ScratchRoot& root);
+
+  void handle(const message::Ping& /*ping*/) {}
+  void handle(LaunchPlan& plan);
+  void handle(const message::Sweep& sweep);
+  void handle(TaskOrder& order) { runner_->add(std::move(order)); }
+  void handle(const command::HoldOutput& hold);
+  void handle(const command::DropOutput& drop);
+  void handle(const command::Cancel& cancel) { runner_->cancel(cancel.attempt); }
+  void handle(message::Wave& wave);
+  void handle(const message::AbandonWave& abandon);
+  void handle(const message::Save& save);
+  void handle(const message::Halt& /*halt*/) { exchange_.cut(); }
+  void handle(const message::Dismiss& dismiss);
+  void handle(message::Finish& finish);
+  void handle(const message::Release& release) { release_ = release; }
+
+  void on_wave_done(message::WaveDone done);
+  void beat(double now);
+  void watch_scratch(double now);
+  void lose_master();
+  bool may_wait_for_scratch(double now);
+  void wind_up(double now);
+
+  JobSpec job_;
+  const Options options_;
+  const WorkerId id_;
+  std::unique_ptr<Link> link_;
+  std::shared_ptr<Mailbox> mailbox_;
+  AwakeClock clock_;
+  double last_heard_ = 0;
+  double last_beat_ = 0;
+  StopRequest stop_told_ = StopRequest::no;
+
+  std::optional<message::Hello> hello_;  // until it is sent
+  Scratch scratch_;
+  std::optional<chunks::SpoolWatch> spool_watch_;
+  bool scratch_hung_ = false;
+  double task_moved_at_ = 0;
+  std::unique_ptr<TaskSetting> setting_;
+  std::shared_ptr<PagePool> pages_;
+  std::map<TaskId, std::shared_ptr<const StoredOutput>> held_;
+  std::shared_ptr<const HeldOutputs> held_list_;  // null when held_ has changed
+  std::vector<std::pair<AttemptId, std::shared_ptr<Inbox>>> awaited_;
+  std::unique_ptr<Runner> runner_;
+  Exchange exchange_;
+
+  enum class Closing { no, waiting, cleaning, leaving };
+  Closing closing_ = Closing::no;
+  double finished_at_ = 0;
+  message::Finish finish_;
+  std::optional<message::Release> release_;
+  std::optional<Ending> ending_;
+  bool lost_master_ = false;
+
+  std::atomic<bool> stop_saving_{false};
+  Executor files_;
+};
+
+}  // namespace mr::detail
