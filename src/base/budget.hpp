@@ -8,8 +8,8 @@
 namespace mr::detail {
 
 // How a worker's --memory is shared out. The largest sums are a map that is redone while
-// partitions wait (record x 2, sort, inbox, round x 2) and a reduce (record x 3, merge, inbox,
-// round x 2).
+// partitions wait (record x 2, sort, partitions, round x 2) and a reduce (record x 3, merge,
+// partitions, round x 2).
 struct Budget {
   static constexpr std::uint64_t minimum = 1 * MiB;
 
@@ -21,9 +21,9 @@ struct Budget {
   // Pairs waiting to be sorted. More than this gains nothing.
   std::size_t sort() const { return std::min(total / 8 * (scratch_in_memory ? 2 : 3), 256 * MiB); }
   // Partitions that have arrived and wait for reduce.
-  std::size_t inbox() const { return total / (scratch_in_memory ? 8 : 4); }
+  std::size_t partitions() const { return total / (scratch_in_memory ? 8 : 4); }
   // The read buffers of one merge.
-  std::size_t merge() const { return inbox(); }
+  std::size_t merge() const { return partitions(); }
   // Files on scratch.
   std::uint64_t scratch() const { return scratch_in_memory ? total / 4 : UINT64_MAX / 2; }
   // What one round of the exchange sends, and what it receives.

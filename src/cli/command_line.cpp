@@ -8,15 +8,15 @@
 #include <filesystem>
 
 #include "base/errors.hpp"
+#include "base/fs/volume.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
-#include "output/allocation.hpp"
-#include "output/checkpoint_files.hpp"
 #include "cli/parsing.hpp"
 #include "cli/status_command.hpp"
 #include "format/output_names.hpp"
 #include "job/settings.hpp"
+#include "output/allocation.hpp"
+#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
@@ -149,7 +149,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   Options given;
   parse_into(given);
   const std::string out = quote(given.output);
-  const std::string home = home_of(given.output, given.store);
+  const std::string home = metadata_directory(given.output, given.store);
   if (exists(join(home, success_name))) {
     const std::string loss = loss_of_finished(given.output, given.store);
     refuse(loss.empty() ? "the job in " + out + " has finished" : loss);
@@ -246,9 +246,10 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
     if (!invocation.exit_status && only_asked_for_output()) {
       // A job that concludes has a last word, which only its exit status tells.
       const Options& options = invocation.options;
-      fmt::print("{0}{1}{0}{2}{0}", '\0',
-                 jobs[invocation.job].conclude ? "" : home_of(options.output, options.store),
-                 in_store(options.output) ? "store" : "");
+      fmt::print(
+          "{0}{1}{0}{2}{0}", '\0',
+          jobs[invocation.job].conclude ? "" : metadata_directory(options.output, options.store),
+          in_store(options.output) ? "store" : "");
       return {0};
     }
     if (invocation.options.time_limit == 0) invocation.options.time_limit = allocated_seconds();

@@ -9,14 +9,15 @@
 #include "base/executor.hpp"
 #include "base/host/limits.hpp"
 #include "base/text.hpp"
-#include "output/allocation.hpp"
 #include "cli/command_line.hpp"
-#include "driver/launch.hpp"
 #include "cli/mpi_start.hpp"
+#include "driver/launch.hpp"
 #include "driver/run_on_rank0.hpp"
 #include "job/settings.hpp"
 #include "mr/run.hpp"
+#include "output/allocation.hpp"
 #include "rpc/callers_world.hpp"
+#include "task/signals.hpp"
 
 namespace mr {
 namespace detail {
@@ -37,9 +38,9 @@ Status run_invocation(const Invocation& invocation, const JobSpec& job, RunConte
   [[maybe_unused]] const bool moved =
       !invocation.directory.empty() && chdir(invocation.directory.c_str()) == 0;
   apply_settings(invocation.job_options, job.options);
-  const Ending ending = launch(job, invocation.options, context);
-  if (context.speaks() && ending.status != Status::done) print_lines(job.name, ending.message);
-  return job.conclude && context.world.rank() == 0 ? job.conclude(ending.status) : ending.status;
+  const JobOutcome outcome = launch(job, invocation.options, context);
+  if (context.speaks() && outcome.status != Status::done) print_lines(job.name, outcome.message);
+  return job.conclude && context.world.rank() == 0 ? job.conclude(outcome.status) : outcome.status;
 }
 
 double start_timeout() {
@@ -68,7 +69,7 @@ void note_processes(RunContext& context) {
 Invocation share_invocation(RunContext& context, const std::function<Invocation()>& read) {
   try {
     const double timeout = std::min(start_timeout(), Options{}.worker_timeout);
-    return from_bytes<Invocation>(share(context, timeout, [&] { return to_bytes(read()); }));
+    return from_bytes<Invocation>(run_on_rank0(context, timeout, [&] { return to_bytes(read()); }));
   } catch (const Error& error) {
     if (context.speaks()) print_lines(context.name, error.what());
     return {static_cast<int>(error.status())};

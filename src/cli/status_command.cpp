@@ -8,11 +8,11 @@
 #include "base/errors.hpp"
 #include "base/fs/file.hpp"
 #include "base/fs/lease.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
-#include "output/status_writer.hpp"
+#include "base/text.hpp"
 #include "cli/parsing.hpp"
 #include "format/output_names.hpp"
+#include "output/status_writer.hpp"
 #include "status/page.hpp"
 #include "status/server.hpp"
 #include "store/master/inventory.hpp"
@@ -53,7 +53,7 @@ Snapshot look_at_home(const std::string& output) {
 }
 
 Snapshot look_at(const std::string& output, const std::string& store) {
-  Snapshot snapshot = look_at_home(home_of(output, store));
+  Snapshot snapshot = look_at_home(metadata_directory(output, store));
   if (snapshot.state != "done") return snapshot;
   if (const std::string loss = loss_of_finished(output, store); !loss.empty()) {
     snapshot.state = "lost";
@@ -65,7 +65,7 @@ Snapshot look_at(const std::string& output, const std::string& store) {
 
 std::string page_of(const std::string& output, const std::string& store) {
   const Snapshot snapshot = look_at(output, store);
-  return snapshot.state == "done" ? read_file(join(home_of(output, store), page_name))
+  return snapshot.state == "done" ? read_file(join(metadata_directory(output, store), page_name))
                                   : to_page(snapshot);
 }
 
@@ -73,7 +73,7 @@ std::string page_of(const std::string& output, const std::string& store) {
 
 std::string loss_of_finished(const std::string& output, const std::string& store) {
   if (!in_store(output)) return {};
-  std::vector<std::string> files = finished_job(home_of(output, store)).report.files;
+  std::vector<std::string> files = finished_job(metadata_directory(output, store)).report.files;
   for (std::string& name : files) name = join(store_name(store_path(output)), name);
   const auto missing = chunks::missing_files(store, files);
   if (missing.empty()) return {};

@@ -7,10 +7,10 @@
 #include <thread>
 
 #include "base/errors.hpp"
-#include "task/failure_report.hpp"
-#include "shuffle/exchange.hpp"
-#include "worker/scratch.hpp"
 #include "rpc/callers_world.hpp"
+#include "shuffle/exchange.hpp"
+#include "task/failure_report.hpp"
+#include "worker/scratch.hpp"
 
 namespace mr::detail {
 namespace {
@@ -36,40 +36,42 @@ class MemoryJob {
         rank_(static_cast<TaskId>(world.rank())),
         ranks_(static_cast<TaskId>(world.size())) {
     const ScratchRoot root = choose_scratch(options.scratch, options.worker_timeout);
-    setting_.job = job;
-    setting_.memory_input = &input;
-    setting_.plan.maps = ranks_;
-    setting_.plan.reduces = !job.make_reducer       ? 0
-                            : options.reducers != 0 ? options.reducers
-                                                    : ranks_;
-    setting_.budget.total = options.memory != 0 ? options.memory : default_memory;
-    setting_.plan.memory = setting_.budget.total;
-    setting_.space.scratch = join(root.path, fmt::format("mrapp-memory-{:016x}", random_number()));
-    setting_.space.label = scratch_label("");
-    setting_.space.overflow = setting_.space.scratch;
+    environment_.job = job;
+    environment_.memory_input = &input;
+    environment_.plan.maps = ranks_;
+    environment_.plan.reduces = !job.make_reducer       ? 0
+                                : options.reducers != 0 ? options.reducers
+                                                        : ranks_;
+    environment_.budget.total = options.memory != 0 ? options.memory : default_memory;
+    environment_.plan.memory = environment_.budget.total;
+    environment_.space.scratch =
+        join(root.path, fmt::format("mrapp-memory-{:016x}", random_number()));
+    environment_.space.label = scratch_label("");
+    environment_.space.overflow = environment_.space.scratch;
   }
   MemoryJob(const MemoryJob&) = delete;
   MemoryJob& operator=(const MemoryJob&) = delete;
-  ~MemoryJob() { remove_tree(setting_.space.scratch); }
+  ~MemoryJob() { remove_tree(environment_.space.scratch); }
 
   MemoryResult run() {
-    Workbench bench(setting_);
+    TaskExecutor executor(environment_);
     auto held = std::make_shared<HeldOutputs>();
     TaskOrder map{.attempt = 1, .task = rank_};
     map.pieces.push_back({{fmt::format("the items of rank {}", rank_)}});
     attempt(map, [&] {
-      TaskResult result = bench.map(map, probe_);
-      if (setting_.plan.reduces > 0) {
+      TaskResult result = executor.map(map, probe_);
+      if (environment_.plan.reduces > 0) {
         held->push_back(std::make_shared<const StoredOutput>(Origin{rank_, 1}, result.output));
       }
       return result;
     });
     agree();
-    if (setting_.plan.reduces == 0) return std::move(result_);
+    if (environment_.plan.reduces == 0) return std::move(result_);
 
     for (const auto& entry : exchange(held)) {
       const TaskOrder reduce{.attempt = 2 + entry.first, .task = ranks_ + entry.first};
-      attempt(reduce, [&] { return bench.reduce(reduce, entry.second->take_segments(), probe_); });
+      attempt(reduce,
+              [&] { return executor.reduce(reduce, entry.second->take_segments(), probe_); });
     }
     agree();
     return std::move(result_);
@@ -85,7 +87,7 @@ class MemoryJob {
       for (const auto& [name, value] : result.counters) counted_[name] += value;
     } catch (...) {
       failure_ = fmt::format("{} failed: {}", task_name(order.task, ranks_),
-                             blame_exception(setting_, order, probe_).message);
+                             failure_from_exception(environment_, order, probe_).message);
     }
   }
 
@@ -100,18 +102,18 @@ class MemoryJob {
     }
   }
 
-  std::map<std::uint32_t, std::shared_ptr<Inbox>> exchange(
+  std::map<std::uint32_t, std::shared_ptr<PartitionBuffer>> exchange(
       std::shared_ptr<const HeldOutputs> held) {
-    const auto pages = std::make_shared<PagePool>(setting_.budget);
-    Shuffle::Plan plan{.self = rank_, .maps = ranks_, .held = std::move(held)};
+    const auto pages = std::make_shared<PagePool>(environment_.budget);
+    ShuffleStreams::Plan plan{.self = rank_, .maps = ranks_, .held = std::move(held)};
     plan.partitions.resize(ranks_);
-    for (std::uint32_t partition = 0; partition < setting_.plan.reduces; ++partition) {
+    for (std::uint32_t partition = 0; partition < environment_.plan.reduces; ++partition) {
       plan.partitions[partition % ranks_].push_back(partition);
       if (partition % ranks_ != rank_) continue;
-      plan.inboxes[partition] =
-          std::make_shared<Inbox>(pages, setting_.space, fmt::format("inbox-{}", partition));
+      plan.inputs[partition] = std::make_shared<PartitionBuffer>(
+          pages, environment_.space, fmt::format("partition-{}", partition));
     }
-    auto inboxes = plan.inboxes;
+    auto inputs = plan.inputs;
     command::StartWave wave{.members = std::vector<WorkerId>(ranks_)};
     std::iota(wave.members.begin(), wave.members.end(), 0);
 
@@ -119,18 +121,18 @@ class MemoryJob {
     Exchange rounds(world_.everyone(), mailbox, true, [](const message::WaveDone& done) {
       if (done.broken) throw Error(Status::failed, "MPI reported an error in the exchange");
     });
-    rounds.start(wave, std::move(plan), setting_.budget.round());
+    rounds.start(wave, std::move(plan), environment_.budget.round());
     while (rounds.active()) {
       if (!mailbox.run_posted()) std::this_thread::yield();
       rounds.poll();
     }
-    return inboxes;
+    return inputs;
   }
 
   World& world_;
   const TaskId rank_;
   const TaskId ranks_;
-  TaskSetting setting_;
+  TaskEnvironment environment_;
   Probe probe_;
   std::string failure_;
   Counters counted_;

@@ -4,17 +4,18 @@
 #include <cmath>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
-#include "output/allocation.hpp"
-#include "master/master.hpp"
-#include "driver/run_on_rank0.hpp"
+#include "base/text.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/run_on_rank0.hpp"
 #include "driver/store_options.hpp"
-#include "worker/worker.hpp"
 #include "job/settings.hpp"
-#include "store/mount.hpp"
+#include "master/master.hpp"
+#include "output/allocation.hpp"
 #include "rpc/keep_forever.hpp"
+#include "store/mount.hpp"
+#include "task/signals.hpp"
+#include "worker/worker.hpp"
 
 namespace mr::detail {
 namespace {
@@ -24,12 +25,12 @@ constexpr double shortest_nap = 20e-6;
 constexpr double longest_nap = 2e-3;
 constexpr double longest_nap_in_round = 200e-6;
 
-void serve(Master* master, Worker* worker, Mailbox& mailbox, chunks::Switchboard* store) {
+void serve(Master* master, Worker* worker, Mailbox& mailbox, chunks::RpcEndpoint* store) {
   if (store != nullptr) store->set_waker([&mailbox] { mailbox.post([] {}); });
   double nap = shortest_nap;
-  while ((master != nullptr && !master->done()) || (worker != nullptr && !worker->ending())) {
+  while ((master != nullptr && !master->done()) || (worker != nullptr && !worker->outcome())) {
     bool busy = mailbox.run_posted();
-    if (worker != nullptr && !worker->ending()) busy |= worker->step();
+    if (worker != nullptr && !worker->outcome()) busy |= worker->step();
     if (master != nullptr && !master->done()) busy |= master->step();
     if (store != nullptr) busy |= store->poll();
     if (busy) {
@@ -47,7 +48,7 @@ void serve(Master* master, Worker* worker, Mailbox& mailbox, chunks::Switchboard
 // Waits up to `patience` seconds for the worker's threads. False if it has to be left in place,
 // with one that cannot be joined.
 bool dismantle(std::shared_ptr<Worker> worker, Mailbox& mailbox, const std::string& name,
-               double patience, chunks::Switchboard* store) {
+               double patience, chunks::RpcEndpoint* store) {
   worker->close_link();
   const bool busy = !worker->idle();
   for (int waited = 0; !worker->idle(); ++waited) {
@@ -65,18 +66,18 @@ bool dismantle(std::shared_ptr<Worker> worker, Mailbox& mailbox, const std::stri
   return true;
 }
 
-Ending run_settled(const JobSpec& job, const Options& options, const std::string& problem,
-                   RunContext& context) {
+JobOutcome run_resolved(const JobSpec& job, const Options& options, const std::string& problem,
+                        RunContext& context) {
   return job.stages && problem.empty() ? run_stages(job, options, context)
                                        : run_job(job, options, problem, context);
 }
 
-Ending run_unless_finished(const JobSpec& job, Options options, const std::string& problem,
-                           RunContext& context) {
+JobOutcome run_unless_finished(const JobSpec& job, Options options, const std::string& problem,
+                               RunContext& context) {
   if (!problem.empty() || !in_store(options.output))
-    return run_settled(job, options, problem, context);
+    return run_resolved(job, options, problem, context);
   try {
-    const auto earlier = from_bytes<Earlier>(share(
+    const auto earlier = from_bytes<Earlier>(run_on_rank0(
         context, options.worker_timeout, [&] { return to_bytes(check_earlier_result(options)); }));
     if (earlier == Earlier::whole) {
       if (context.speaks())
@@ -87,11 +88,11 @@ Ending run_unless_finished(const JobSpec& job, Options options, const std::strin
   } catch (const Error& error) {
     return {error.status(), error.what()};
   }
-  return run_settled(job, options, problem, context);
+  return run_resolved(job, options, problem, context);
 }
 
-Ending run_with_store(const JobSpec& job, const Options& options, const std::string& problem,
-                      RunContext& context) {
+JobOutcome run_with_store(const JobSpec& job, const Options& options, const std::string& problem,
+                          RunContext& context) {
   std::optional<chunks::Mount> mount;
   try {
     mount.emplace(context.world, store_options(context, job.name, options.store,
@@ -100,17 +101,17 @@ Ending run_with_store(const JobSpec& job, const Options& options, const std::str
     return {error.status(), error.what()};
   }
   context.store = &mount->board();
-  Ending ending = run_unless_finished(job, options, problem, context);
-  chunks::of_master::Leave leave{.hurry = ending.status == Status::stopped};
-  if (ending.status != Status::done) leave.failure = {ending.status, ""};
+  JobOutcome outcome = run_unless_finished(job, options, problem, context);
+  chunks::of_master::Leave leave{.hurry = outcome.status == Status::stopped};
+  if (outcome.status != Status::done) leave.failure = {outcome.status, ""};
   mount->close(leave);
   context.store = nullptr;
-  return ending;
+  return outcome;
 }
 
 }  // namespace
 
-std::string settle(JobSpec& job, Options& options, bool is_stage) {
+std::string resolve_job(JobSpec& job, Options& options, bool is_stage) {
   try {
     if (job.choose) {
       JobSpec chosen = job.choose(options);
@@ -127,26 +128,26 @@ std::string settle(JobSpec& job, Options& options, bool is_stage) {
   }
 }
 
-Ending launch(JobSpec job, Options options, RunContext& context) {
+JobOutcome launch(JobSpec job, Options options, RunContext& context) {
   context.name = job.name;
   if (options.local && context.world.size() > 1) {
     if (!options.store.empty())
       return {Status::refused, "--local with --store needs one process; leave out the launcher"};
-    if (context.world.rank() != 0) return from_bytes<Ending>(context.world.broadcast({}));
+    if (context.world.rank() != 0) return from_bytes<JobOutcome>(context.world.broadcast({}));
     World alone;
     RunContext own{alone, context.started, context.owns_process};
-    Ending ending = launch(std::move(job), std::move(options), own);
-    context.world.broadcast(to_bytes(ending));
-    return ending;
+    JobOutcome outcome = launch(std::move(job), std::move(options), own);
+    context.world.broadcast(to_bytes(outcome));
+    return outcome;
   }
-  const std::string problem = settle(job, options, false);
+  const std::string problem = resolve_job(job, options, false);
   if (context.world.rank() == 0 && problem.empty() && is_carried_on(options))
     options.overwrite = false;
-  return (options.store.empty() ? run_settled : run_with_store)(job, options, problem, context);
+  return (options.store.empty() ? run_resolved : run_with_store)(job, options, problem, context);
 }
 
-Ending run_job(const JobSpec& job, const Options& options, const std::string& problem,
-               RunContext& context) {
+JobOutcome run_job(const JobSpec& job, const Options& options, const std::string& problem,
+                   RunContext& context) {
   World& world = context.world;
   const bool alone = world.size() == 1;
   const SignalScope crashes(SignalScope::Kind::crashes);
@@ -173,20 +174,20 @@ Ending run_job(const JobSpec& job, const Options& options, const std::string& pr
   }
   serve(master.get(), worker.get(), *mailbox, context.store);
 
-  Ending ending = master ? master->ending() : worker->ending().value_or(Ending{});
+  JobOutcome outcome = master ? master->outcome() : worker->outcome().value_or(JobOutcome{});
   if (!master) {
     context.intact &= worker->intact();
     context.lost_master = worker->lost_master();
   }
   // Before another stage, as long as can be without being taken for dead.
-  const bool goes_on = context.more_stages && ending.status == Status::done;
+  const bool goes_on = context.more_stages && outcome.status == Status::done;
   const double patience = !context.owns_process ? HUGE_VAL
                           : goes_on             ? options.worker_timeout / 2
                                                 : 0;
   if (worker)
     context.threads_left |=
         !dismantle(std::move(worker), *mailbox, job.name, patience, context.store);
-  return ending;
+  return outcome;
 }
 
 }  // namespace mr::detail

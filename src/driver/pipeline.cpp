@@ -5,9 +5,9 @@
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "master/job_planner.hpp"
-#include "driver/run_on_rank0.hpp"
 #include "driver/pipeline_checkpoint.hpp"
+#include "driver/run_on_rank0.hpp"
+#include "master/job_planner.hpp"
 #include "mr/pipeline.hpp"
 
 namespace mr::detail {
@@ -22,11 +22,11 @@ class Stages final : public Pipeline {
         context_(context),
         report_{.job = job.name, .output = options.output} {}
 
-  Ending run_all() {
+  JobOutcome run_all() {
     try {
       job_.stages(*this);
-      if (!ending_) throw Fatal("the pipeline ended without calling finish()");
-      return *ending_;
+      if (!outcome_) throw Fatal("the pipeline ended without calling finish()");
+      return *outcome_;
     } catch (const Error& error) {
       report_.status = error.status();
       report_.message = error.what();
@@ -35,7 +35,7 @@ class Stages final : public Pipeline {
       report_.message = current_exception_message();
     }
     report_.files.clear();
-    context_.monitor.freeze();
+    context_.status_writer.freeze();
     if (store_) store_->abandon(report_);
     return {report_.status, report_.message};
   }
@@ -46,12 +46,12 @@ class Stages final : public Pipeline {
 
   void finish(const AnyJob& job, const std::vector<Stage>& from) override {
     const Stage last = run_stage(job, from, true);
-    context_.monitor.freeze();
-    ending_ = from_bytes<Ending>(on_rank_0([&] {
+    context_.status_writer.freeze();
+    outcome_ = from_bytes<JobOutcome>(on_rank_0([&] {
       report_.seconds["total"] = steady_seconds() - context_.started;
       store_->commit(last.number(), report_);
       if (!options_.quiet) print_lines(job_.name, to_summary(report_));
-      return to_bytes(Ending{Status::done, "", report_.counters, to_json(report_)});
+      return to_bytes(JobOutcome{Status::done, "", report_.counters, to_json(report_)});
     }));
   }
 
@@ -62,7 +62,7 @@ class Stages final : public Pipeline {
 
  private:
   std::string on_rank_0(const std::function<std::string()>& work) {
-    return share(context_, options_.worker_timeout, work);
+    return run_on_rank0(context_, options_.worker_timeout, work);
   }
 
   // Only once the first stage is known, so that a refusal of its inputs leaves OUT as it was.
@@ -72,11 +72,12 @@ class Stages final : public Pipeline {
         Options options = options_;
         if (!last) options.compress.clear();
         if (!first.inputs[0].make_mapper && !first.choose) options.inputs = {};
-        const std::string problem = settle(first, options, true);
+        const std::string problem = resolve_job(first, options, true);
         if (!problem.empty()) refuse(problem);
         try_inputs(first, options);
         const auto workers = static_cast<std::uint32_t>(std::max(context_.world.size() - 1, 1));
-        store_ = std::make_unique<StageStore>(job_, options_, workers, context_.monitor);
+        store_ =
+            std::make_unique<PipelineCheckpoint>(job_, options_, workers, context_.status_writer);
         context_.first_workers = store_->workers();
       } catch (const Error&) {
         throw;
@@ -109,20 +110,20 @@ class Stages final : public Pipeline {
   }
 
   Stage run_stage(JobSpec job, const std::vector<Stage>& from, bool last) {
-    if (ending_) throw Fatal("a pipeline has no stage after finish()");
+    if (outcome_) throw Fatal("a pipeline has no stage after finish()");
     if (places_.homes.empty()) open(job, last);
     Options options = options_for(job, from, last);
     const std::size_t number = stages_.size() + 1;
     const std::string name = job.name;
     job.name = fmt::format("{} stage {} ({})", job_.name, number, name);
-    const std::string problem = settle(job, options, true);
+    const std::string problem = resolve_job(job, options, true);
     // Every stage reads the files that were there at the start. Only rank 0 lists inputs.
     if (store_ && from.empty() && job.inputs[0].make_mapper && options.inputs == options_.inputs) {
       options.inputs = store_->input_paths();
     }
     context_.more_stages = !last;
     context_.stage_directory = places_.home_of(number);
-    context_.monitor.begin_stage(fmt::format("stage {} ({})", number, name), report_);
+    context_.status_writer.begin_stage(fmt::format("stage {} ({})", number, name), report_);
 
     std::string report = on_rank_0([&] {
       if (!problem.empty()) refuse(problem);
@@ -131,14 +132,14 @@ class Stages final : public Pipeline {
     });
     const bool replayed = !report.empty();
     if (!replayed) {
-      const Ending ending = run_job(job, options, problem, context_);
-      if (ending.status != Status::done) {
-        if (!ending.report.empty()) add_stage(report_, name, ending.report, false);
-        const bool began = number > 1 && ending.status == Status::refused;
-        throw Error(began ? Status::failed : ending.status,
-                    fmt::format("stage {} ({}): {}", number, name, ending.message));
+      const JobOutcome outcome = run_job(job, options, problem, context_);
+      if (outcome.status != Status::done) {
+        if (!outcome.report.empty()) add_stage(report_, name, outcome.report, false);
+        const bool began = number > 1 && outcome.status == Status::refused;
+        throw Error(began ? Status::failed : outcome.status,
+                    fmt::format("stage {} ({}): {}", number, name, outcome.message));
       }
-      report = ending.report;
+      report = outcome.report;
       on_rank_0([&] {
         store_->end(number, report);
         return "";
@@ -161,18 +162,18 @@ class Stages final : public Pipeline {
   const JobSpec& job_;
   const Options& options_;
   RunContext& context_;
-  std::unique_ptr<StageStore> store_;
+  std::unique_ptr<PipelineCheckpoint> store_;
   StagePlaces places_;
   std::uint32_t reducers_ = 0;
   std::vector<std::weak_ptr<const Stage::Data>> stages_;
   std::set<std::size_t> removed_;
   JobReport report_;
-  std::optional<Ending> ending_;
+  std::optional<JobOutcome> outcome_;
 };
 
 }  // namespace
 
-Ending run_stages(const JobSpec& job, const Options& options, RunContext& context) {
+JobOutcome run_stages(const JobSpec& job, const Options& options, RunContext& context) {
   return Stages(job, options, context).run_all();
 }
 

@@ -5,6 +5,6 @@
 namespace mr::detail {
 
 // Runs a job that has stages.
-Ending run_stages(const JobSpec& job, const Options& options, RunContext& context);
+JobOutcome run_stages(const JobSpec& job, const Options& options, RunContext& context);
 
 }  // namespace mr::detail

@@ -5,15 +5,15 @@
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
-#include "output/checkpoint_files.hpp"
-#include "job/input_check.hpp"
-#include "job/messages.hpp"
-#include "master/job_planner.hpp"
+#include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "job/identity.hpp"
+#include "job/input_check.hpp"
+#include "job/messages.hpp"
 #include "job/settings.hpp"
+#include "master/job_planner.hpp"
+#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
@@ -44,9 +44,10 @@ std::optional<JobRecord> load_record(const std::string& path) {
 
 }  // namespace
 
-StageStore::StageStore(const JobSpec& job, const Options& options, std::uint32_t workers,
-                       Monitor& monitor)
-    : output_(options.output, home_of(options.output, options.store)), monitor_(monitor) {
+PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& options,
+                                       std::uint32_t workers, StatusWriter& status_writer)
+    : output_(options.output, metadata_directory(options.output, options.store)),
+      status_(status_writer) {
   record_ = describe_job(job, options, names_skipped_);
   record_.reduces = options.reducers;
   record_.split_size = options.split_size;
@@ -88,11 +89,11 @@ StageStore::StageStore(const JobSpec& job, const Options& options, std::uint32_t
   }
   Options carried = options;
   store_state(output_, {.job = record_.id, .settings = read_settings(carried_options(carried))});
-  monitor.open(output_, job.name, stored.has_value());
+  status_writer.open(output_, job.name, stored.has_value());
 }
 
 // With the job's id in the path, a frozen master of a replaced job cannot find its way in.
-void StageStore::choose_places(const Options& options) {
+void PipelineCheckpoint::choose_places(const Options& options) {
   const std::string name = fmt::format("stages-{:016x}", record_.id);
   places_.homes = places_.earlier = places_.last = join(output_.checkpoint(), name);
   if (in_store(options.output)) places_.last = join(output_.store_staging(), name);
@@ -109,7 +110,7 @@ void StageStore::choose_places(const Options& options) {
   }
 }
 
-bool StageStore::has_its_files(std::size_t stage) const {
+bool PipelineCheckpoint::has_its_files(std::size_t stage) const {
   if (!exists(join(path_of(stage), success_name)))
     return true;  // it is unfinished, or no longer needed
   const auto report = report_from_json(read_file(join(path_of(stage), report_name)));
@@ -122,7 +123,7 @@ bool StageStore::has_its_files(std::size_t stage) const {
          });
 }
 
-std::size_t StageStore::forget_lost_stages(bool all) {
+std::size_t PipelineCheckpoint::forget_lost_stages(bool all) {
   std::size_t begun = 0;
   while (exists(path_of(begun + 1, ".h5"))) ++begun;
   all |= exists(path_of(0, ".lost"));  // a launch was killed in what follows
@@ -143,12 +144,12 @@ std::size_t StageStore::forget_lost_stages(bool all) {
   return first;
 }
 
-std::uint32_t StageStore::default_reducers() const {
+std::uint32_t PipelineCheckpoint::default_reducers() const {
   return record_.reduces != 0 ? record_.reduces
                               : detail::default_reducers(estimated_size(record_.inputs));
 }
 
-std::vector<std::string> StageStore::input_paths() const {
+std::vector<std::string> PipelineCheckpoint::input_paths() const {
   std::vector<std::string> paths;
   paths.reserve(record_.inputs.size());
   for (const InputFile& file : record_.inputs) {
@@ -157,11 +158,11 @@ std::vector<std::string> StageStore::input_paths() const {
   return paths;
 }
 
-std::string StageStore::path_of(std::size_t stage, const char* suffix) const {
+std::string PipelineCheckpoint::path_of(std::size_t stage, const char* suffix) const {
   return places_.home_of(stage) + suffix;
 }
 
-void StageStore::require_same_reads(std::size_t stage) {
+void PipelineCheckpoint::require_same_reads(std::size_t stage) {
   auto read = load_record(path_of(stage, ".read"));
   if (!read) return;
   JobRecord now = *read;
@@ -174,8 +175,8 @@ void StageStore::require_same_reads(std::size_t stage) {
     output_.put(path_of(stage, ".read"), encode_checkpoint(*read));
 }
 
-std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& job,
-                                             Options options) {
+std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const JobSpec& job,
+                                                     Options options) {
   if (output_.taken_over())
     throw Fatal(quote(output_.given()) + " was taken over by another launch");
   const bool reads_inputs = options.inputs == input_paths();
@@ -199,17 +200,17 @@ std::optional<std::string> StageStore::begin(std::size_t stage, const JobSpec& j
   return report;
 }
 
-void StageStore::end(std::size_t stage, const std::string& report) {
+void PipelineCheckpoint::end(std::size_t stage, const std::string& report) {
   output_.put(path_of(stage, ".report"), sealed(report));
 }
 
-void StageStore::remove(std::size_t stage) {
+void PipelineCheckpoint::remove(std::size_t stage) {
   for (const auto& path :
        {path_of(stage), places_.files_of(stage, false), places_.files_of(stage, true)})
     output_.discard(path);
 }
 
-std::string StageStore::parts(std::size_t stage) {
+std::string PipelineCheckpoint::parts(std::size_t stage) {
   if (exists(path_of(stage, ".parts"))) return read_sealed(path_of(stage, ".parts"));
   std::vector<std::string> parts;
   std::uint64_t size = 0;
@@ -227,7 +228,7 @@ std::string StageStore::parts(std::size_t stage) {
   return bytes;
 }
 
-void StageStore::commit(std::size_t stage, JobReport& report) {
+void PipelineCheckpoint::commit(std::size_t stage, JobReport& report) {
   require_unchanged_inputs(record_, {});
   for (std::size_t earlier = 1; earlier < stage; ++earlier) {
     if (const auto read = load_record(path_of(earlier, ".read")))
@@ -235,15 +236,15 @@ void StageStore::commit(std::size_t stage, JobReport& report) {
   }
   report.names_skipped = names_skipped_;
   output_.move_in(places_.files_of(stage, true), report.files);
-  monitor_.close(report);
+  status_.close(report);
   output_.commit(to_json(report));
   if (!intermediate_.empty()) volume_for(intermediate_)->remove(intermediate_);
 }
 
-void StageStore::abandon(JobReport& report) noexcept {
+void PipelineCheckpoint::abandon(JobReport& report) noexcept {
   try {
     if (!output_.claimed()) return;
-    monitor_.close(report);
+    status_.close(report);
     output_.put(join(output_.path(), report_name), to_json(report));
   } catch (const std::exception&) {
     return;  // the job's own message is the one to give

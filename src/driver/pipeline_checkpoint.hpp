@@ -4,20 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "output/status_writer.hpp"
-#include "output/output_directory.hpp"
 #include "driver/stage_places.hpp"
 #include "mr/detail/job_spec.hpp"
+#include "output/output_directory.hpp"
+#include "output/status_writer.hpp"
 #include "status/report.hpp"
 
 namespace mr::detail {
 
 // Rank 0's files of a pipeline. Each stage is a job with its own output directory, inside OUT's
 // checkpoint; beside it are its identity, and once it is done its report.
-class StageStore {
+class PipelineCheckpoint {
  public:
   // Claims OUT, and takes up the pipeline that is there or records a new one.
-  StageStore(const JobSpec& job, const Options& options, std::uint32_t workers, Monitor& monitor);
+  PipelineCheckpoint(const JobSpec& job, const Options& options, std::uint32_t workers,
+                     StatusWriter& status_writer);
 
   const std::string& output() const { return output_.path(); }
   const StagePlaces& places() const { return places_; }
@@ -47,7 +48,7 @@ class StageStore {
   std::string path_of(std::size_t stage, const char* suffix = "") const;
 
   OutputDirectory output_;
-  Monitor& monitor_;
+  StatusWriter& status_;
   JobRecord record_;
   std::uint64_t names_skipped_ = 0;
   StagePlaces places_;

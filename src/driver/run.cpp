@@ -1,9 +1,10 @@
 #include "mr/run.hpp"
 
 #include "base/clock.hpp"
-#include "output/allocation.hpp"
 #include "driver/launch.hpp"
+#include "output/allocation.hpp"
 #include "rpc/callers_world.hpp"
+#include "task/signals.hpp"
 
 namespace mr {
 
@@ -15,11 +16,11 @@ Report run(const AnyJob& job, const Options& options, MPI_Comm comm) {
 
   World world = callers_world(comm, "mr::run");
   RunContext context{world, started};
-  Ending ending = launch(job, options, context);
+  JobOutcome outcome = launch(job, options, context);
   if (context.intact) world.close();
-  if (ending.status == Status::refused) tell_launcher("refused");
-  if (ending.status != Status::done) throw Error(ending.status, ending.message);
-  return {{ending.counters.begin(), ending.counters.end()}, std::move(ending.report)};
+  if (outcome.status == Status::refused) tell_launcher("refused");
+  if (outcome.status != Status::done) throw Error(outcome.status, outcome.message);
+  return {{outcome.counters.begin(), outcome.counters.end()}, std::move(outcome.report)};
 }
 
 }  // namespace mr

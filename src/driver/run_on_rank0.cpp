@@ -112,7 +112,8 @@ Answer listen(RunContext& context, double timeout) {
 
 }  // namespace
 
-std::string share(RunContext& context, double timeout, const std::function<std::string()>& work) {
+std::string run_on_rank0(RunContext& context, double timeout,
+                         const std::function<std::string()>& work) {
   Answer answer = context.world.size() == 1   ? answer_of(work)
                   : context.world.rank() == 0 ? Teller(context, timeout).tell(work)
                                               : listen(context, timeout);

@@ -1,4 +1,5 @@
 #include "driver/store_options.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 #include <csignal>

@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/location.hpp"
 #include "base/fs/volume.hpp"
+#include "base/location.hpp"
 #include "base/wire.hpp"
 #include "job/counters.hpp"
 #include "job/job_record.hpp"
@@ -57,7 +57,7 @@ struct TaskFailure {
   MR_FIELDS(attempt, cause, message, fatal, culprit, lost, skips_given)
 };
 
-using Outcome = std::variant<TaskResult, TaskFailure>;
+using AttemptOutcome = std::variant<TaskResult, TaskFailure>;
 
 // What every worker needs to know of a launch.
 struct LaunchPlan {

@@ -14,19 +14,19 @@ std::vector<std::string> StoredNodes::at(const InputFile& file, std::uint64_t of
   return stored_->nodes_at(offset);
 }
 
-Homes find_homes(const JobSpec& job, const JobRecord& record) {
+InputLocations locate_inputs(const JobSpec& job, const JobRecord& record) {
   std::vector<std::unique_ptr<AnyReader>> readers;
   readers.reserve(job.inputs.size());
   for (const InputSpec& input : job.inputs)
     readers.push_back(input.make_reader ? input.make_reader() : nullptr);
-  Homes homes;
+  InputLocations locations;
   StoredNodes stored;
   std::map<std::string, std::uint32_t> ids;
   std::map<std::uint32_t, std::uint64_t> bytes_on;
   const auto count = [&](const std::vector<std::string>& nodes, std::uint64_t bytes) {
     for (const std::string& node : nodes) {
       const auto [entry, added] = ids.try_emplace(node, ids.size());
-      if (added) homes.nodes.push_back(node);
+      if (added) locations.nodes.push_back(node);
       bytes_on[entry->second] += bytes;
     }
   };
@@ -42,14 +42,14 @@ Homes find_homes(const JobSpec& job, const JobRecord& record) {
     }
     const bool ends_task = piece + 1 == record.pieces.end() || (piece + 1)->task != piece->task;
     if (!ends_task || bytes_on.empty()) continue;
-    homes.of_task.resize(record.maps);
+    locations.of_task.resize(record.maps);
     const std::uint64_t most =
         std::ranges::max_element(bytes_on, {}, [](auto& entry) { return entry.second; })->second;
     for (const auto& [node, bytes] : std::exchange(bytes_on, {})) {
-      if (bytes >= most - most / 20) homes.of_task[piece->task].push_back(node);
+      if (bytes >= most - most / 20) locations.of_task[piece->task].push_back(node);
     }
   }
-  return homes;
+  return locations;
 }
 
 }  // namespace mr::detail

@@ -7,12 +7,12 @@
 namespace mr::detail {
 
 // The nodes that hold the most of each map's input, by the store or by the job's own readers.
-struct Homes {
+struct InputLocations {
   std::vector<std::string> nodes;
   std::vector<std::vector<std::uint32_t>> of_task;  // indexes into `nodes`; empty if no map has any
 };
 
-Homes find_homes(const JobSpec& job, const JobRecord& record);
+InputLocations locate_inputs(const JobSpec& job, const JobRecord& record);
 
 // Asks the store about one file after another.
 class StoredNodes {

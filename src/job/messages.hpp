@@ -10,12 +10,13 @@
 #include "base/stop.hpp"
 #include "base/wire.hpp"
 #include "job/attempt.hpp"
+#include "mr/error.hpp"
 #include "rpc/link.hpp"
 
 namespace mr::detail {
 
 // How a launch ended: the same on every rank.
-struct Ending {
+struct JobOutcome {
   Status status = Status::done;
   std::string message;
   Counters counters;
@@ -80,7 +81,7 @@ struct ScratchHung {
   MR_FIELDS(problem, of_store)
 };
 
-// After Dismiss: it holds nothing and runs nothing.
+// After DropAllWork: it holds nothing and runs nothing.
 struct Rejoin : Empty {};
 
 struct Bye {
@@ -91,7 +92,7 @@ struct Bye {
 struct Ping : Empty {};
 
 // Remove what earlier launches left in the worker's scratch, and in these.
-struct Sweep {
+struct CleanScratch {
   std::vector<std::string> roots;
   bool this_launch_too = false;
   MR_FIELDS(roots, this_launch_too)
@@ -110,16 +111,16 @@ struct Save {
   MR_FIELDS(outputs)
 };
 
-// The launch is ending: cut the wave short.
+// The launch is outcome: cut the wave short.
 struct Halt : Empty {};
 
 // The master took this worker for dead, and gave its work to others.
-struct Dismiss : Empty {};
+struct DropAllWork : Empty {};
 
 struct Finish {
-  Ending ending;
+  JobOutcome outcome;
   bool keep_scratch = false;
-  MR_FIELDS(ending, keep_scratch)
+  MR_FIELDS(outcome, keep_scratch)
 };
 
 // Every worker has said Bye, or is lost.
@@ -134,10 +135,10 @@ using ToMaster = std::variant<message::Hello, message::Heartbeat, message::Compu
                               TaskFailure, message::WaveDone, message::Saved, message::ScratchHung,
                               message::Rejoin, message::Bye>;
 
-using ToWorker =
-    std::variant<message::Ping, LaunchPlan, message::Sweep, TaskOrder, command::HoldOutput,
-                 command::DropOutput, command::Cancel, message::Wave, message::AbandonWave,
-                 message::Save, message::Halt, message::Dismiss, message::Finish, message::Release>;
+using ToWorker = std::variant<message::Ping, LaunchPlan, message::CleanScratch, TaskOrder,
+                              command::HoldOutput, command::DropOutput, command::Cancel,
+                              message::Wave, message::AbandonWave, message::Save, message::Halt,
+                              message::DropAllWork, message::Finish, message::Release>;
 
 Link::Bytes pack(const ToMaster& message);
 Link::Bytes pack(const ToWorker& message);

@@ -14,18 +14,18 @@ std::string both_ends(std::string message) {
 
 }  // namespace
 
-Chronicle::Chronicle(History& history, const std::string& job, const Workload& workload)
+HistoryRecorder::HistoryRecorder(History& history, const std::string& job, const Workload& workload)
     : history_(history), maps_(static_cast<std::uint32_t>(workload.map_bytes.size())) {
   history.timeline.make_room_for(workload.workers);
   if (workload.reduces > 0) history.partitions.expect(job, workload.reduces);
 }
 
-void Chronicle::set_time(double schedulers, double historys) {
+void HistoryRecorder::set_time(double schedulers, double historys) {
   now_ = historys;
   clock_offset_ = historys - schedulers;
 }
 
-void Chronicle::draw(const AttemptRecord& attempt, Timeline& timeline) const {
+void HistoryRecorder::draw(const AttemptRecord& attempt, Timeline& timeline) const {
   using Kind = Timeline::Kind;
   const bool is_map = attempt.task < maps_;
   const Kind kind = attempt.fate == Fate::failed      ? Kind::failed
@@ -37,7 +37,7 @@ void Chronicle::draw(const AttemptRecord& attempt, Timeline& timeline) const {
                is_map ? attempt.task : attempt.task - maps_);
 }
 
-void Chronicle::attempt_ended(const AttemptRecord& attempt) {
+void HistoryRecorder::attempt_ended(const AttemptRecord& attempt) {
   draw(attempt, history_.timeline);
   if (attempt.fate != Fate::won) return;
   PhasePace& pace = paces_[attempt.task < maps_ ? 0 : 1];
@@ -47,15 +47,16 @@ void Chronicle::attempt_ended(const AttemptRecord& attempt) {
   if (attempt.task >= maps_) history_.partitions.add(attempt.task - maps_, attempt.bytes);
 }
 
-void Chronicle::worker_lost(WorkerId worker) {
+void HistoryRecorder::worker_lost(WorkerId worker) {
   history_.timeline.add(Timeline::Kind::death, worker, now_, now_, 0);
 }
 
-void Chronicle::task_failed(std::string task, std::string worker, const std::string& message) {
+void HistoryRecorder::task_failed(std::string task, std::string worker,
+                                  const std::string& message) {
   history_.add_failure({now_, std::move(task), std::move(worker), both_ends(message)});
 }
 
-void Chronicle::describe(const Scheduler& scheduler, Snapshot& snapshot) const {
+void HistoryRecorder::describe(const Scheduler& scheduler, Snapshot& snapshot) const {
   for (const AttemptRecord& attempt : scheduler.running()) {
     draw(attempt, snapshot.history.timeline);
     ++(attempt.task < maps_ ? snapshot.report.maps : snapshot.report.reduces).running;

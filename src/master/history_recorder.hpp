@@ -6,9 +6,9 @@
 namespace mr::detail {
 
 // Turns what the scheduler does in one job or stage into history.
-class Chronicle {
+class HistoryRecorder {
  public:
-  Chronicle(History& history, const std::string& job, const Workload& workload);
+  HistoryRecorder(History& history, const std::string& job, const Workload& workload);
 
   // The same moment by the scheduler's clock and by the history's.
   void set_time(double schedulers, double historys);

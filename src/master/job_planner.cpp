@@ -7,11 +7,11 @@
 #include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "output/checkpoint_files.hpp"
-#include "job/input_check.hpp"
-#include "master/sampler.hpp"
 #include "format/read/record_reader.hpp"
 #include "job/identity.hpp"
+#include "job/input_check.hpp"
+#include "master/sampler.hpp"
+#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
@@ -34,7 +34,7 @@ void check_inputs(JobRecord& record, const JobSpec& job, const Options& options,
 }
 
 void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
-                const LaunchShape& shape) {
+                const LaunchResources& shape) {
   const Budget budget{shape.memory};
   if (record.record_size > budget.record()) {
     refuse(
@@ -96,7 +96,7 @@ void discard_unused_spills(const JobState& state, OutputDirectory& output) {
   }
 }
 
-void take_up(Prepared& prepared, const JobRecord& wanted, const Options& options,
+void take_up(PreparedJob& prepared, const JobRecord& wanted, const Options& options,
              OutputDirectory& output) {
   JobState& state = prepared.state;
   state = load_state(output.checkpoint(), prepared.job.id, prepared.notices).value_or(JobState{});
@@ -164,9 +164,9 @@ std::optional<JobRecord> find_resumable(const OutputDirectory& output, const Job
   return stored;
 }
 
-Prepared prepare_job(const JobSpec& job, const Options& options, const LaunchShape& shape,
-                     OutputDirectory& output) {
-  Prepared prepared;
+PreparedJob prepare_job(const JobSpec& job, const Options& options, const LaunchResources& shape,
+                        OutputDirectory& output) {
+  PreparedJob prepared;
   JobRecord wanted = describe_job(job, options, prepared.names_skipped);
   // Once before the claim, so that a refusal changes nothing, and once under it, to be sure.
   std::vector<std::string> unused;
@@ -177,13 +177,13 @@ Prepared prepare_job(const JobSpec& job, const Options& options, const LaunchSha
   prepared.resumed = stored.has_value();
   if (stored) {
     prepared.job = std::move(*stored);
-    prepared.homes = find_homes(job, prepared.job);
+    prepared.locations = locate_inputs(job, prepared.job);
     take_up(prepared, wanted, options, output);
     return prepared;
   }
   if (wanted.maps == 0) plan_tasks(wanted, job, options, shape);
   prepared.job = std::move(wanted);
-  prepared.homes = find_homes(job, prepared.job);
+  prepared.locations = locate_inputs(job, prepared.job);
   prepared.earlier_scratch = replaced_jobs_scratch(output);
   output.clear();
   const double started = steady_seconds();

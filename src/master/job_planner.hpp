@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "job/input_locations.hpp"
-#include "output/output_directory.hpp"
 #include "mr/detail/job_spec.hpp"
+#include "output/output_directory.hpp"
 
 namespace mr::detail {
 
-struct Prepared {
+struct PreparedJob {
   JobRecord job;
   JobState state;
-  Homes homes;
+  InputLocations locations;
   bool resumed = false;
   std::set<std::uint32_t> lacking_files;     // finished tasks whose part has gone
   std::vector<std::string> earlier_scratch;  // the roots that earlier launches used
@@ -21,7 +21,7 @@ struct Prepared {
   double checkpoint_seconds = 0;  // spent in writing them
 };
 
-struct LaunchShape {
+struct LaunchResources {
   std::string token;
   std::size_t workers = 1;
   std::uint64_t memory = 0;
@@ -42,7 +42,7 @@ std::optional<JobRecord> find_resumable(const OutputDirectory& output, const Job
 
 // Checks the inputs, claims OUT, and either takes up the job that is there or records a new one.
 // A refusal leaves OUT as it was.
-Prepared prepare_job(const JobSpec& job, const Options& options, const LaunchShape& shape,
-                     OutputDirectory& output);
+PreparedJob prepare_job(const JobSpec& job, const Options& options, const LaunchResources& shape,
+                        OutputDirectory& output);
 
 }  // namespace mr::detail

@@ -7,8 +7,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "output/checkpoint_files.hpp"
 #include "job/settings.hpp"
+#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
@@ -32,17 +32,18 @@ Master::Master(JobSpec job, Options options, std::string problem, RunContext& co
       problem_(std::move(problem)),
       context_(context),
       mailbox_(std::move(mailbox)),
-      roster_(std::move(link), workers, options_.worker_timeout),
+      workers_(std::move(link), workers, options_.worker_timeout),
       console_(job_.name, options_.quiet),
       output_(options_.output, !context.pipeline.empty() ? context.stage_directory
-                               : problem_.empty()        ? home_of(options_.output, options_.store)
-                                                         : ""),
+                               : problem_.empty()
+                                   ? metadata_directory(options_.output, options_.store)
+                                   : ""),
       files_(options_.local) {
   for (const WorkerId worker : context.lost) {
-    roster_[worker].state = Roster::State::lost;
-    roster_[worker].tally.lost = true;
+    workers_[worker].state = WorkerRegistry::State::lost;
+    workers_[worker].tally.lost = true;
   }
-  for (const auto& [worker, process] : context.processes) roster_[worker].hello.process = process;
+  for (const auto& [worker, process] : context.processes) workers_[worker].hello.process = process;
   if (!context.pipeline.empty()) noted_ = elapsed();
 }
 
@@ -75,14 +76,14 @@ void Master::note_time(const char* phase) {
 
 bool Master::step() {
   const double now = clock_.now();
-  if (foreman_) foreman_->set_time(now, elapsed());
-  const auto deliveries = roster_.poll(now);
+  if (coordinator_) coordinator_->set_time(now, elapsed());
+  const auto deliveries = workers_.poll(now);
   for (const auto& delivery : deliveries) receive(delivery);
-  for (const WorkerId worker : roster_.check(now)) lose(worker, "has stopped answering");
+  for (const WorkerId worker : workers_.check(now)) lose(worker, "has stopped answering");
   stop_ = std::max(stop_, stop_request());
 
-  if (foreman_ && phase_ < Phase::part && (!deliveries.empty() || now >= next_advance_)) {
-    foreman_->advance();
+  if (coordinator_ && phase_ < Phase::part && (!deliveries.empty() || now >= next_advance_)) {
+    coordinator_->advance();
     next_advance_ = now + 0.02;
   }
   const Phase before = phase_;
@@ -91,34 +92,35 @@ bool Master::step() {
   if (phase_ == Phase::save) save();
   if (phase_ == Phase::drain) drain();
   if (phase_ == Phase::part) part();
-  if (phase_ == Phase::release && (!roster_.sending() || elapsed() > deadline_)) enter(Phase::done);
+  if (phase_ == Phase::release && (!workers_.sending() || elapsed() > deadline_))
+    enter(Phase::done);
   return !deliveries.empty() || phase_ != before;
 }
 
 void Master::receive(const Link::Delivery& delivery) {
   const WorkerId worker = delivery.peer;
   if (!delivery.message) return lose(worker, "has died");
-  Roster::Member& member = roster_[worker];
+  WorkerRegistry::Member& member = workers_[worker];
   const auto handle = [&]<class Kind>(Kind& received) {
     if constexpr (std::is_same_v<Kind, message::Hello>) {
       context_.processes[worker] = received.process;
-      roster_.greet(worker, std::move(received));
+      workers_.greet(worker, std::move(received));
       // One that comes too late for the start joins as if it had been away.
-      if (foreman_) {
-        member.state = Roster::State::lost;
-        roster_.send(worker, message::Dismiss{});
+      if (coordinator_) {
+        member.state = WorkerRegistry::State::lost;
+        workers_.send(worker, message::DropAllWork{});
       }
     } else if constexpr (std::is_same_v<Kind, message::Bye>) {
       if (phase_ < Phase::part) return lose(worker, "has left, having heard nothing from rank 0");
-      member.state = Roster::State::gone;
+      member.state = WorkerRegistry::State::gone;
       context_.intact &= !received.in_flight;
     } else {
       if constexpr (std::is_same_v<Kind, message::Heartbeat>)
         stop_ = std::max(stop_, received.stop);
       if (std::is_same_v<Kind, message::Rejoin> && phase_ > Phase::run) return;
-      const auto expected =
-          std::is_same_v<Kind, message::Rejoin> ? Roster::State::lost : Roster::State::present;
-      if (foreman_ && member.state == expected) foreman_->handle(worker, received);
+      const auto expected = std::is_same_v<Kind, message::Rejoin> ? WorkerRegistry::State::lost
+                                                                  : WorkerRegistry::State::present;
+      if (coordinator_ && member.state == expected) coordinator_->handle(worker, received);
     }
   };
   auto received = from_bytes<ToMaster>(*delivery.message);
@@ -126,26 +128,27 @@ void Master::receive(const Link::Delivery& delivery) {
 }
 
 void Master::lose(WorkerId worker, const char* how) {
-  Roster::Member& member = roster_[worker];
-  if (member.state == Roster::State::lost || member.state == Roster::State::gone) return;
-  member.state = Roster::State::lost;
+  WorkerRegistry::Member& member = workers_[worker];
+  if (member.state == WorkerRegistry::State::lost || member.state == WorkerRegistry::State::gone)
+    return;
+  member.state = WorkerRegistry::State::lost;
   member.tally.lost = true;
   context_.intact = false;
-  roster_.send(worker, message::Dismiss{});
-  if (foreman_) foreman_->lose(worker);
+  workers_.send(worker, message::DropAllWork{});
+  if (coordinator_) coordinator_->lose(worker);
   if (phase_ <= Phase::run) {
-    console_.warn(fmt::format("{} {}; its work goes to the others", roster_.name(worker), how));
+    console_.warn(fmt::format("{} {}; its work goes to the others", workers_.name(worker), how));
   }
 }
 
 void Master::gather() {
-  if (roster_.count(Roster::State::starting) > 0) return;
-  if (problem_.empty() && roster_.count(Roster::State::present) == 0)
+  if (workers_.count(WorkerRegistry::State::starting) > 0) return;
+  if (problem_.empty() && workers_.count(WorkerRegistry::State::present) == 0)
     return end_unstarted(Status::failed, lost_workers_message);
   std::string problem = problem_;
   std::string scratch_problem = "no worker answered";
-  for (const Roster::Member& member : roster_.members()) {
-    if (member.state != Roster::State::present) continue;
+  for (const WorkerRegistry::Member& member : workers_.members()) {
+    if (member.state != WorkerRegistry::State::present) continue;
     if (problem.empty()) problem = member.hello.job_problem;
     if (!scratch_problem.empty()) scratch_problem = member.hello.scratch_problem;
   }
@@ -155,13 +158,14 @@ void Master::gather() {
   if (!problem.empty()) return end_unstarted(Status::refused, problem);
 
   enter(Phase::prepare);
-  shape_ = {fmt::format("{:016x}", random_number()), roster_.count(Roster::State::present),
-            options_.memory != 0 ? options_.memory : roster_.default_memory(),
-            context_.first_workers != 0 ? context_.first_workers : roster_.size()};
+  shape_ = {fmt::format("{:016x}", random_number()), workers_.count(WorkerRegistry::State::present),
+            options_.memory != 0 ? options_.memory : workers_.default_memory(),
+            context_.first_workers != 0 ? context_.first_workers : workers_.size()};
   const auto prepare = [this] {
     try {
       prepared_ = prepare_job(job_, options_, shape_, output_);
-      if (context_.pipeline.empty()) context_.monitor.open(output_, job_.name, prepared_.resumed);
+      if (context_.pipeline.empty())
+        context_.status_writer.open(output_, job_.name, prepared_.resumed);
     } catch (...) {
       output_.release();
       throw;
@@ -182,23 +186,23 @@ void Master::gather() {
 void Master::begin_tasks() {
   const JobRecord& job = prepared_.job;
   for (const std::string& notice : prepared_.notices) console_.warn(notice);
-  roster_.send_to_all(LaunchPlan{
+  workers_.send_to_all(LaunchPlan{
       shape_.token, output_.path(), output_.staging(), shape_.memory, job.maps, job.reduces,
       job.delimiter, job.record_size, job.boundaries, part_suffix(job_, options_),
       context_.pipeline.empty() ? output_.path() : context_.pipeline, output_.store_staging()});
   if (!prepared_.resumed) {
-    roster_.send(roster_.scratch_keepers(), message::Sweep{prepared_.earlier_scratch});
+    workers_.send(workers_.scratch_keepers(), message::CleanScratch{prepared_.earlier_scratch});
   }
   file_digester_.emplace(job_, job, std::move(prepared_.state.digests.files));
-  ledger_ = std::make_unique<Ledger>(job, std::move(prepared_.state), prepared_.lacking_files,
-                                     output_.path());
-  foreman_ =
-      std::make_unique<Foreman>(job, options_, shape_.memory, std::exchange(prepared_.homes, {}),
-                                *ledger_, roster_, console_, context_);
+  results_ = std::make_unique<TaskResults>(job, std::move(prepared_.state), prepared_.lacking_files,
+                                           output_.path());
+  coordinator_ = std::make_unique<TaskCoordinator>(job, options_, shape_.memory,
+                                                   std::exchange(prepared_.locations, {}),
+                                                   *results_, workers_, console_, context_);
   if (prepared_.resumed) {
     console_.inform(fmt::format("resuming: {} of {} maps and {} of {} reduces had finished",
-                                foreman_->scheduler().maps().reused, job.maps,
-                                foreman_->scheduler().reduces().reused, job.reduces));
+                                coordinator_->scheduler().maps().reused, job.maps,
+                                coordinator_->scheduler().reduces().reused, job.reduces));
   }
   note_time("start");
   seconds_["map"] = seconds_["reduce"] = 0;
@@ -207,26 +211,26 @@ void Master::begin_tasks() {
 }
 
 void Master::run() {
-  const Scheduler& scheduler = foreman_->scheduler();
+  const Scheduler& scheduler = coordinator_->scheduler();
   const double now = elapsed();
   note_time(scheduler.maps().done < scheduler.maps().total ? "map" : "reduce");
-  if (foreman_->failure()) return stop(Status::failed, *foreman_->failure());
+  if (coordinator_->failure()) return stop(Status::failed, *coordinator_->failure());
   if (scheduler.finished()) return stop(Status::done, "");
   if (output_.lease_lost()) return stop(Status::failed, "");
   if (stop_ != StopRequest::no) return stop(Status::stopped, "stopped on a signal");
-  if (foreman_->saves().wants_stop(now, ledger_->unsaved_bytes())) {
+  if (coordinator_->saves().wants_stop(now, results_->unsaved_bytes())) {
     return stop(Status::stopped, "stopped for the time limit");
   }
-  if (foreman_->saves().wants_save(now, ledger_->unsaved_bytes())) foreman_->start_save();
+  if (coordinator_->saves().wants_save(now, results_->unsaved_bytes())) coordinator_->start_save();
   checkpoint();
   show();
-  foreman_->tell_of_retirements();
+  coordinator_->tell_of_retirements();
   console_.progress(now, to_tally(scheduler.maps()), to_tally(scheduler.reduces()));
 }
 
 void Master::show() {
-  context_.monitor.refresh([this](Snapshot& snapshot) {
-    foreman_->describe(snapshot);
+  context_.status_writer.refresh([this](Snapshot& snapshot) {
+    coordinator_->describe(snapshot);
     if (phase_ != Phase::save) return;
     snapshot.phase = "save";
     snapshot.seconds_left.reset();
@@ -235,9 +239,9 @@ void Master::show() {
 
 // The state is written before its files are published, so a part that is in OUT is never redone.
 void Master::checkpoint() {
-  if (writing_ || !ledger_->changed() || elapsed() < next_checkpoint_) return;
+  if (writing_ || !results_->changed() || elapsed() < next_checkpoint_) return;
   const double started = elapsed();
-  const auto snapshot = std::make_shared<Ledger::Snapshot>(ledger_->take_snapshot());
+  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
   on_file_thread([this, snapshot] { write_snapshot(*snapshot); },
                  [this, started](const std::exception_ptr& failure) {
                    const double pause = (elapsed() - started) / checkpoint_share_of_time;
@@ -248,7 +252,7 @@ void Master::checkpoint() {
                  });
 }
 
-void Master::write_snapshot(Ledger::Snapshot& snapshot) {
+void Master::write_snapshot(TaskResults::Snapshot& snapshot) {
   Options carried = options_;
   snapshot.state.settings = read_settings(carried_options(carried));
   snapshot.state.digests.files = file_digester_->digests();

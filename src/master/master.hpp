@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "master/task_coordinator.hpp"
 #include "job/input_check.hpp"
 #include "master/job_planner.hpp"
 #include "master/run_context.hpp"
+#include "master/task_coordinator.hpp"
 
 namespace mr::detail {
 
@@ -22,7 +22,7 @@ class Master {
   // True if it did something.
   bool step();
   bool done() const { return phase_ == Phase::done; }
-  const Ending& ending() const { return finish_.ending; }
+  const JobOutcome& outcome() const { return finish_.outcome; }
 
  private:
   enum class Phase { gather, prepare, run, save, record, drain, part, release, done };
@@ -39,11 +39,11 @@ class Master {
   void run();
   void show();
   void checkpoint();
-  void write_snapshot(Ledger::Snapshot& snapshot);
+  void write_snapshot(TaskResults::Snapshot& snapshot);
   void stop(Status status, std::string message);
   void save();
   void record();
-  bool record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report);
+  bool record_on_file_thread(TaskResults::Snapshot& snapshot, JobReport& report);
   void end_unstarted(Status status, std::string message);
   void drain();
   void part();
@@ -55,7 +55,7 @@ class Master {
   const std::string problem_;
   RunContext& context_;
   std::shared_ptr<Mailbox> mailbox_;
-  Roster roster_;
+  WorkerRegistry workers_;
   Console console_;
   AwakeClock clock_;
 
@@ -66,12 +66,12 @@ class Master {
   double noted_ = 0;
   double next_advance_ = 0;
 
-  LaunchShape shape_;
+  LaunchResources shape_;
   OutputDirectory output_;
-  Prepared prepared_;
+  PreparedJob prepared_;
   std::optional<FileDigester> file_digester_;
-  std::unique_ptr<Ledger> ledger_;
-  std::unique_ptr<Foreman> foreman_;
+  std::unique_ptr<TaskResults> results_;
+  std::unique_ptr<TaskCoordinator> coordinator_;
   bool writing_ = false;
   std::exception_ptr write_failure_;
   double next_checkpoint_ = 0;

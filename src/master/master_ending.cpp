@@ -5,9 +5,9 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "output/checkpoint_files.hpp"
-#include "master/master.hpp"
 #include "format/output_names.hpp"
+#include "master/master.hpp"
+#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
@@ -20,27 +20,27 @@ constexpr double thaw_seconds = 2;
 }  // namespace
 
 void Master::end_unstarted(Status status, std::string message) {
-  finish_.ending = {status, std::move(message)};
+  finish_.outcome = {status, std::move(message)};
   finish_.keep_scratch = true;
   enter(Phase::drain);
 }
 
 void Master::stop(Status status, std::string message) {
-  finish_.ending = {status, std::move(message)};
-  if (status == Status::done) foreman_->tell_of_retirements();
-  foreman_->halt();
-  foreman_->advance();
+  finish_.outcome = {status, std::move(message)};
+  if (status == Status::done) coordinator_->tell_of_retirements();
+  coordinator_->halt();
+  coordinator_->advance();
   enter(Phase::save, status == Status::failed ? elapsed() + save_after_failure_seconds
                                               : std::numeric_limits<double>::infinity());
 }
 
 void Master::save() {
-  const SavePolicy& saves = foreman_->saves();
-  const bool worthwhile = finish_.ending.status != Status::done && stop_ != StopRequest::at_once &&
+  const SavePolicy& saves = coordinator_->saves();
+  const bool worthwhile = finish_.outcome.status != Status::done && stop_ != StopRequest::at_once &&
                           !write_failure_ && !output_.lease_lost() && elapsed() < deadline_ &&
                           !saves.out_of_time(elapsed());
   if (worthwhile) {
-    if (!saves.saving() && !std::exchange(last_save_started_, true)) foreman_->start_save();
+    if (!saves.saving() && !std::exchange(last_save_started_, true)) coordinator_->start_save();
     show();
     if (saves.saving()) return checkpoint();
   }
@@ -49,26 +49,26 @@ void Master::save() {
 
 void Master::record() {
   enter(Phase::record);
-  const Ending& ending = finish_.ending;
+  const JobOutcome& outcome = finish_.outcome;
   // What a stopped job could not copy may still be there for the next launch.
-  finish_.keep_scratch = ending.status == Status::stopped && ledger_->unsaved_bytes() > 0;
+  finish_.keep_scratch = outcome.status == Status::stopped && results_->unsaved_bytes() > 0;
   const auto report =
       std::make_shared<JobReport>(JobReport{.job = job_.name,
                                             .output = options_.output,
-                                            .status = ending.status,
-                                            .message = ending.message,
+                                            .status = outcome.status,
+                                            .message = outcome.message,
                                             .memory = shape_.memory,
                                             .names_skipped = prepared_.names_skipped});
   note_time("finish");
   report->seconds = seconds_;
-  foreman_->describe(*report);
-  context_.monitor.freeze();
-  const auto snapshot = std::make_shared<Ledger::Snapshot>(ledger_->take_snapshot());
+  coordinator_->describe(*report);
+  context_.status_writer.freeze();
+  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
   const auto taken_over = std::make_shared<bool>(false);
   on_file_thread(
       [=, this] { *taken_over = record_on_file_thread(*snapshot, *report); },
       [=, this](const std::exception_ptr& /*failure*/) {
-        finish_.ending = {report->status, report->message, report->counters, to_json(*report)};
+        finish_.outcome = {report->status, report->message, report->counters, to_json(*report)};
         finish_.keep_scratch |= *taken_over;
         if (report->status == Status::done && context_.pipeline.empty()) {
           report->seconds["total"] = elapsed();
@@ -79,7 +79,7 @@ void Master::record() {
 }
 
 // Returns whether another launch has taken OUT over.
-bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report) {
+bool Master::record_on_file_thread(TaskResults::Snapshot& snapshot, JobReport& report) {
   try {
     if (write_failure_) std::rethrow_exception(write_failure_);
     write_snapshot(snapshot);
@@ -90,7 +90,7 @@ bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report
       if (!context_.pipeline.empty())
         record_stage_reads(output_, prepared_.job, snapshot.state.digests);
       join_parts(report);
-      if (context_.pipeline.empty()) context_.monitor.close(report);
+      if (context_.pipeline.empty()) context_.status_writer.close(report);
       output_.commit(to_json(report));
       return false;
     }
@@ -110,7 +110,7 @@ bool Master::record_on_file_thread(Ledger::Snapshot& snapshot, JobReport& report
       report.status = Status::failed;
       report.message = quote(options_.output) + " was removed, or taken over by another launch";
     } else {
-      if (context_.pipeline.empty()) context_.monitor.close(report);
+      if (context_.pipeline.empty()) context_.status_writer.close(report);
       output_.put(join(output_.path(), report_name), to_json(report));
     }
   } catch (const IoError& error) {
@@ -143,29 +143,30 @@ void Master::join_parts(JobReport& report) {
 
 // A collective exchange cannot be cancelled, so it is given a moment to run out.
 void Master::drain() {
-  if (foreman_) {
-    if (foreman_->scheduler().in_wave() && elapsed() < deadline_) return;
-    context_.intact &= !foreman_->scheduler().in_wave();
+  if (coordinator_) {
+    if (coordinator_->scheduler().in_wave() && elapsed() < deadline_) return;
+    context_.intact &= !coordinator_->scheduler().in_wave();
   }
   if (!finish_.keep_scratch) {
     // A lost worker cannot clean up after itself.
-    const bool all = roster_.count(Roster::State::lost) > 0;
-    roster_.send(roster_.scratch_keepers(), message::Sweep{prepared_.earlier_scratch, all});
+    const bool all = workers_.count(WorkerRegistry::State::lost) > 0;
+    workers_.send(workers_.scratch_keepers(),
+                  message::CleanScratch{prepared_.earlier_scratch, all});
   }
-  roster_.send_to_all(finish_);
-  const bool thawing = context_.owns_process && roster_.wake_lost();
+  workers_.send_to_all(finish_);
+  const bool thawing = context_.owns_process && workers_.wake_lost();
   enter(Phase::part, thawing ? elapsed() + thaw_seconds : 0);
 }
 
 // A launcher waits for ever on a frozen rank. One that is woken leaves by itself.
 void Master::part() {
-  if (roster_.count(Roster::State::present) > 0) return;
-  if (roster_.count(Roster::State::lost) > 0 && elapsed() < deadline_) return;
+  if (workers_.count(WorkerRegistry::State::present) > 0) return;
+  if (workers_.count(WorkerRegistry::State::lost) > 0 && elapsed() < deadline_) return;
   context_.lost.clear();
-  for (WorkerId worker = 0; worker < roster_.size(); ++worker) {
-    if (roster_[worker].state == Roster::State::lost) context_.lost.insert(worker);
+  for (WorkerId worker = 0; worker < workers_.size(); ++worker) {
+    if (workers_[worker].state == WorkerRegistry::State::lost) context_.lost.insert(worker);
   }
-  roster_.send_to_all(message::Release{context_.intact});
+  workers_.send_to_all(message::Release{context_.intact});
   // Those who have been released may already be waiting for the next stage.
   enter(Phase::release, elapsed() + std::min(drain_seconds, options_.worker_timeout / 4));
 }

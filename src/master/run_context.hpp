@@ -7,13 +7,13 @@
 
 #include "base/host/machine.hpp"
 #include "output/status_writer.hpp"
-#include "schedule/commands.hpp"
 #include "rpc/world.hpp"
+#include "schedule/commands.hpp"
 
 namespace mr::detail {
 
 namespace chunks {
-class Switchboard;
+class RpcEndpoint;
 }
 
 // One call of mr::main or mr::run on one rank: what outlasts a stage of a pipeline.
@@ -26,7 +26,7 @@ struct RunContext {
 
   std::string
       stage_directory;  // the running stage's own, which is its OUT unless that is in the store
-  chunks::Switchboard* store = nullptr;  // the main thread must keep polling it
+  chunks::RpcEndpoint* store = nullptr;  // the main thread must keep polling it
   bool more_stages = false;
   std::uint32_t first_workers = 0;  // of the pipeline's first launch
 
@@ -38,7 +38,7 @@ struct RunContext {
   std::set<WorkerId> lost;
   std::map<WorkerId, ProcessId> processes;
   std::uint32_t waves = 0;
-  Monitor monitor{started};
+  StatusWriter status_writer{started};
 
   // Whether this rank is the one to print the job's message.
   bool speaks() const { return world.rank() == (lost_master ? 1 : 0); }

@@ -10,13 +10,13 @@
 #include "base/errors.hpp"
 #include "base/shared.hpp"
 #include "base/text.hpp"
-#include "task/child_process.hpp"
-#include "job/messages.hpp"
-#include "worker/scratch.hpp"
 #include "format/read/record_reader.hpp"
+#include "job/messages.hpp"
 #include "sort/range_partition.hpp"
 #include "sort/spill_file.hpp"
 #include "store/client/fork_proxy.hpp"
+#include "task/child_process.hpp"
+#include "worker/scratch.hpp"
 
 namespace mr::detail {
 namespace {
@@ -226,9 +226,9 @@ std::string explain_sampling(const Sample& sample, const JobRecord& record, cons
 }
 
 Sample sample_in_child(TaskWatch& watch, double timeout, const std::function<Sample()>& sample) {
-  const chunks::Relay relay;
+  const chunks::ForkProxy proxy;
   const ChildEnd end = run_in_child(watch, timeout, [&] {
-    relay.use_in_child();
+    proxy.use_in_child();
     try {
       return to_bytes(sample());
     } catch (...) {

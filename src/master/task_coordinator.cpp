@@ -13,35 +13,35 @@ namespace mr::detail {
 namespace {
 
 // Only nodes with workers count.
-Locality locality_of(const Homes& homes, const Roster& roster) {
+Locality locality_of(const InputLocations& locations, const WorkerRegistry& workers) {
   Locality locality;
-  if (homes.of_task.empty()) return locality;
-  for (const Roster::Member& member : roster.members()) {
+  if (locations.of_task.empty()) return locality;
+  for (const WorkerRegistry::Member& member : workers.members()) {
     if (member.node == none) continue;
     locality.switches.resize(std::max<std::size_t>(locality.switches.size(), member.node + 1));
     locality.switches[member.node] = member.hello.switches;
   }
-  for (const auto& names : homes.of_task) {
+  for (const auto& names : locations.of_task) {
     auto& nodes = locality.homes.emplace_back();
-    for (const std::uint32_t name : names) nodes.push_back(roster.node_id(homes.nodes[name]));
+    for (const std::uint32_t name : names) nodes.push_back(workers.node_id(locations.nodes[name]));
     std::erase(nodes, none);
   }
   return locality;
 }
 
 Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t memory,
-                     const Homes& homes, const Ledger& ledger, const Roster& roster,
-                     const RunContext& context) {
+                     const InputLocations& locations, const TaskResults& results,
+                     const WorkerRegistry& workers, const RunContext& context) {
   return {.map_bytes = task_sizes(job.inputs, job.pieces),
           .reduces = job.reduces,
-          .priors = ledger.priors([&](const std::string& node) { return roster.node_id(node); }),
-          .workers = roster.size(),
+          .priors = results.priors([&](const std::string& node) { return workers.node_id(node); }),
+          .workers = workers.size(),
           .attempts = options.attempts,
           .backups = options.backups,
-          .wave_bytes = std::min<std::uint64_t>(Budget{memory}.inbox() / 3, 16 * MiB),
+          .wave_bytes = std::min<std::uint64_t>(Budget{memory}.partitions() / 3, 16 * MiB),
           .collective = context.intact,
           .waves_before = context.waves,
-          .locality = locality_of(homes, roster)};
+          .locality = locality_of(locations, workers)};
 }
 
 }  // namespace
@@ -50,63 +50,65 @@ TaskTally to_tally(const PhaseTally& phase) {
   return {phase.total, phase.done, phase.run, phase.reused, phase.backups, phase.failed};
 }
 
-Foreman::Foreman(const JobRecord& job, const Options& options, std::uint64_t memory,
-                 const Homes& homes, Ledger& ledger, Roster& roster, Console& console,
-                 RunContext& context)
-    : Foreman(job, options, workload_of(job, options, memory, homes, ledger, roster, context),
-              ledger, roster, console, context) {}
+TaskCoordinator::TaskCoordinator(const JobRecord& job, const Options& options, std::uint64_t memory,
+                                 const InputLocations& locations, TaskResults& results,
+                                 WorkerRegistry& workers, Console& console, RunContext& context)
+    : TaskCoordinator(job, options,
+                      workload_of(job, options, memory, locations, results, workers, context),
+                      results, workers, console, context) {}
 
-Foreman::Foreman(const JobRecord& job, const Options& options, Workload workload, Ledger& ledger,
-                 Roster& roster, Console& console, RunContext& context)
+TaskCoordinator::TaskCoordinator(const JobRecord& job, const Options& options, Workload workload,
+                                 TaskResults& results, WorkerRegistry& workers, Console& console,
+                                 RunContext& context)
     : job_(job),
       options_(options),
-      ledger_(ledger),
-      roster_(roster),
+      results_(results),
+      workers_(workers),
       console_(console),
       context_(context),
-      chronicle_(context.monitor.history(), job.name, workload),
+      recorder_(context.status_writer.history(), job.name, workload),
       scheduler_(std::move(workload),
-                 [this](const AttemptRecord& attempt) { chronicle_.attempt_ended(attempt); }),
+                 [this](const AttemptRecord& attempt) { recorder_.attempt_ended(attempt); }),
       saves_(options.flush_interval, options.time_limit) {
-  for (WorkerId worker = 0; worker < roster.size(); ++worker) {
-    if (roster[worker].state != Roster::State::present) {
+  for (WorkerId worker = 0; worker < workers.size(); ++worker) {
+    if (workers[worker].state != WorkerRegistry::State::present) {
       context_.intact = false;
       scheduler_.lose(worker);
       continue;
     }
-    scheduler_.join(worker, roster[worker].node);
-    const message::Hello& hello = roster[worker].hello;
+    scheduler_.join(worker, workers[worker].node);
+    const message::Hello& hello = workers[worker].hello;
     if (!hello.scratch_notice.empty()) {
-      console_.warn(fmt::format("{} uses {}, since {}", roster.name(worker), quote(hello.scratch),
+      console_.warn(fmt::format("{} uses {}, since {}", workers.name(worker), quote(hello.scratch),
                                 hello.scratch_notice));
     }
     const std::string& problem = hello.scratch_problem;
     if (problem.empty()) continue;
     scheduler_.retire(worker);
-    console_.warn(fmt::format("{} is given no tasks: {}", roster.name(worker), problem));
+    console_.warn(fmt::format("{} is given no tasks: {}", workers.name(worker), problem));
   }
 }
 
-void Foreman::set_time(double awake, double elapsed) {
+void TaskCoordinator::set_time(double awake, double elapsed) {
   now_ = awake;
   elapsed_ = elapsed;
   scheduler_.set_time(awake);
-  chronicle_.set_time(awake, context_.monitor.now());
+  recorder_.set_time(awake, context_.status_writer.now());
 }
 
-void Foreman::handle(WorkerId worker, const message::Heartbeat& beat) {
+void TaskCoordinator::handle(WorkerId worker, const message::Heartbeat& beat) {
   if (beat.task_moved) scheduler_.progress(worker);
   if (beat.wave_moved) wave_moved_at_ = now_;
 }
 
-void Foreman::handle(WorkerId /*worker*/, const message::Computed& computed) {
+void TaskCoordinator::handle(WorkerId /*worker*/, const message::Computed& computed) {
   scheduler_.computed(computed.attempt);
 }
 
-void Foreman::handle(WorkerId worker, const TaskResult& result) {
+void TaskCoordinator::handle(WorkerId worker, const TaskResult& result) {
   if (const auto attempt = scheduler_.live_attempt(result.attempt)) {
     try {
-      ledger_.accept(attempt->task, roster_[worker].hello.node, result);
+      results_.accept(attempt->task, workers_[worker].hello.node, result);
     } catch (const Fatal& clash) {
       if (!failure_) failure_ = clash.what();
       return scheduler_.fail(result.attempt, Cause::cancelled);
@@ -117,22 +119,22 @@ void Foreman::handle(WorkerId worker, const TaskResult& result) {
   scheduler_.finish(result.attempt, result.output.size);
 }
 
-void Foreman::count_result(const Assignment& attempt, const TaskResult& result) {
-  Roster::Member& member = roster_[attempt.worker];
+void TaskCoordinator::count_result(const Assignment& attempt, const TaskResult& result) {
+  WorkerRegistry::Member& member = workers_[attempt.worker];
   ++(attempt.task < job_.maps ? member.tally.map_tasks : member.tally.reduce_tasks);
   const auto count = [&](const char* name) {
     const auto found = result.counters.find(name);
     return found == result.counters.end() ? 0 : static_cast<std::uint64_t>(found->second);
   };
-  chronicle_.traffic().input += count(counter::input_bytes);
-  chronicle_.traffic().output += count(counter::output_bytes);
+  recorder_.traffic().input += count(counter::input_bytes);
+  recorder_.traffic().output += count(counter::output_bytes);
   locality_.local_bytes += result.read.local;
   locality_.remote_bytes += result.read.remote;
   locality_.hinted_tasks += scheduler_.locality().has_home(attempt.task) ? 1U : 0U;
   locality_.local_tasks += scheduler_.locality().is_home(attempt.task, member.node) ? 1U : 0U;
 }
 
-void Foreman::handle(WorkerId worker, const TaskFailure& failure) {
+void TaskCoordinator::handle(WorkerId worker, const TaskFailure& failure) {
   const auto attempt = scheduler_.live_attempt(failure.attempt);
   const bool was_retired = scheduler_.is_retired(worker);
   scheduler_.fail(failure.attempt, attempt ? judge(*attempt, failure) : failure.cause);
@@ -144,10 +146,10 @@ void Foreman::handle(WorkerId worker, const TaskFailure& failure) {
               : failure.message;
   untold_retirements_.emplace_back(
       attempt ? attempt->task : none,
-      fmt::format("{} is given no more tasks, since {}", roster_.name(worker), last_retirement_));
+      fmt::format("{} is given no more tasks, since {}", workers_.name(worker), last_retirement_));
 }
 
-void Foreman::tell_of_retirements() {
+void TaskCoordinator::tell_of_retirements() {
   std::erase_if(untold_retirements_, [&](const auto& entry) {
     if (last_failures_.contains(entry.first)) return false;
     console_.warn(entry.second);
@@ -155,34 +157,34 @@ void Foreman::tell_of_retirements() {
   });
 }
 
-Cause Foreman::judge(const Assignment& attempt, const TaskFailure& failure) {
-  if (failure.cause == Cause::not_found) ledger_.forget_output(attempt.task);
+Cause TaskCoordinator::judge(const Assignment& attempt, const TaskFailure& failure) {
+  if (failure.cause == Cause::not_found) results_.forget_output(attempt.task);
   if (failure.message.empty()) return failure.cause;
   last_failures_[attempt.task] = failure.message;
-  chronicle_.task_failed(task_name(attempt.task, job_.maps), roster_.name(attempt.worker),
-                         failure.message);
-  ledger_.note_failure(attempt.task);
+  recorder_.task_failed(task_name(attempt.task, job_.maps), workers_.name(attempt.worker),
+                        failure.message);
+  results_.note_failure(attempt.task);
   if (failure.fatal && !failure_) failure_ = failure.message;
   if (!failure.culprit || options_.skip_bad_records == 0) return failure.cause;
 
-  const Ledger::Blame blame =
-      ledger_.blame(*failure.culprit, failure.skips_given, options_.skip_bad_records);
-  if (blame == Ledger::Blame::over_limit && !failure_) {
+  const TaskResults::Blame blame =
+      results_.blame(*failure.culprit, failure.skips_given, options_.skip_bad_records);
+  if (blame == TaskResults::Blame::over_limit && !failure_) {
     failure_ =
         fmt::format("there are more bad records than --skip-bad-records {} allows; in {}, {}",
                     options_.skip_bad_records, task_name(attempt.task, job_.maps), failure.message);
   }
-  return blame == Ledger::Blame::unsure ? failure.cause : Cause::bad_record;
+  return blame == TaskResults::Blame::unsure ? failure.cause : Cause::bad_record;
 }
 
-void Foreman::handle(WorkerId worker, const message::WaveDone& done) {
+void TaskCoordinator::handle(WorkerId worker, const message::WaveDone& done) {
   wave_moved_at_ = now_;
   for (const Origin& origin : done.lost) scheduler_.lose_output(origin.task, origin.attempt);
   if (!done.cause.empty()) last_loss_ = done.cause;
   if (!done.broken) {
     const auto bytes = std::accumulate(done.bytes.begin(), done.bytes.end(), std::uint64_t{0});
     shuffle_bytes_ += bytes;
-    chronicle_.traffic().shuffle += bytes;
+    recorder_.traffic().shuffle += bytes;
     scheduler_.wave_done(worker, done.wave, done.bytes);
   } else if (done.wave == context_.waves && scheduler_.in_wave()) {
     // The master too is about to hear of the death; a new wave before then would break again.
@@ -190,9 +192,9 @@ void Foreman::handle(WorkerId worker, const message::WaveDone& done) {
   }
 }
 
-void Foreman::handle(WorkerId worker, const message::Saved& saved) {
+void TaskCoordinator::handle(WorkerId worker, const message::Saved& saved) {
   for (const auto& [map, copy] : saved.copies) {
-    ledger_.saved(map, copy);
+    results_.saved(map, copy);
     saves_.saved(elapsed_, copy.size);
   }
   if (!saved.problem.empty() && saved.problem != std::exchange(last_save_problem_, saved.problem) &&
@@ -202,42 +204,42 @@ void Foreman::handle(WorkerId worker, const message::Saved& saved) {
   if (saved.last) end_save(worker);
 }
 
-void Foreman::handle(WorkerId worker, const message::ScratchHung& hung) {
+void TaskCoordinator::handle(WorkerId worker, const message::ScratchHung& hung) {
   scheduler_.retire(worker);
   if (!hung.of_store) end_save(worker);
   last_retirement_ =
-      fmt::format("on {}, {}; {}", roster_.name(worker), hung.problem,
+      fmt::format("on {}, {}; {}", workers_.name(worker), hung.problem,
                   hung.of_store ? "launch on other nodes" : "name another with --scratch");
   console_.warn(
-      fmt::format("{} is given no more tasks, since {}", roster_.name(worker), hung.problem));
+      fmt::format("{} is given no more tasks, since {}", workers_.name(worker), hung.problem));
 }
 
-void Foreman::handle(WorkerId worker, const message::Rejoin& /*rejoin*/) {
-  roster_[worker].state = Roster::State::present;
-  scheduler_.join(worker, roster_[worker].node);
-  console_.warn(roster_.name(worker) + " is back");
+void TaskCoordinator::handle(WorkerId worker, const message::Rejoin& /*rejoin*/) {
+  workers_[worker].state = WorkerRegistry::State::present;
+  scheduler_.join(worker, workers_[worker].node);
+  console_.warn(workers_.name(worker) + " is back");
 }
 
-void Foreman::lose(WorkerId worker) {
+void TaskCoordinator::lose(WorkerId worker) {
   context_.intact = false;
-  chronicle_.worker_lost(worker);
+  recorder_.worker_lost(worker);
   scheduler_.lose(worker);
   end_save(worker);
 }
 
-void Foreman::end_save(WorkerId worker) {
+void TaskCoordinator::end_save(WorkerId worker) {
   if (saving_.erase(worker) != 0 && saving_.empty()) saves_.save_ended(elapsed_);
 }
 
-void Foreman::start_save() {
+void TaskCoordinator::start_save() {
   std::map<std::string, std::vector<WorkerId>> on_node;
-  for (WorkerId worker = 0; worker < roster_.size(); ++worker) {
-    if (roster_[worker].state != Roster::State::present) continue;
-    on_node[roster_[worker].hello.node].push_back(worker);
+  for (WorkerId worker = 0; worker < workers_.size(); ++worker) {
+    if (workers_[worker].state != WorkerRegistry::State::present) continue;
+    on_node[workers_[worker].hello.node].push_back(worker);
     on_node[""].push_back(worker);
   }
   std::map<WorkerId, message::Save> orders;
-  for (auto& output : ledger_.unsaved()) {
+  for (auto& output : results_.unsaved()) {
     // Any worker can try what no node here claims: that scratch may be shared.
     const auto& able = on_node[on_node.contains(output.node) ? output.node : ""];
     if (able.empty()) continue;
@@ -247,18 +249,18 @@ void Foreman::start_save() {
   }
   saves_.save_started(elapsed_);
   for (const auto& [worker, order] : orders) {
-    roster_.send(worker, order);
+    workers_.send(worker, order);
     saving_.insert(worker);
   }
   if (saving_.empty()) saves_.save_ended(elapsed_);
 }
 
-void Foreman::halt() {
+void TaskCoordinator::halt() {
   scheduler_.halt();
-  roster_.send_to_all(message::Halt{});
+  workers_.send_to_all(message::Halt{});
 }
 
-void Foreman::advance() {
+void TaskCoordinator::advance() {
   // Longer than it takes to find a dead worker, which is the usual reason.
   if (scheduler_.in_wave() && now_ - wave_moved_at_ > 1.5 * options_.worker_timeout) {
     scheduler_.wave_stalled();
@@ -267,30 +269,30 @@ void Foreman::advance() {
   if (scheduler_.given_up() && !failure_) failure_ = explain(*scheduler_.given_up());
 }
 
-void Foreman::carry_out(const Command& command) {
+void TaskCoordinator::carry_out(const Command& command) {
   const auto send = [&]<class Kind>(const Kind& each) {
     if constexpr (std::is_same_v<Kind, command::StartWave>) {
       message::Wave wave{each};
       for (const Assignment& reduce : each.reduces) {
-        if (ledger_.has_skips(reduce.task)) wave.orders.push_back(ledger_.order(reduce, false));
+        if (results_.has_skips(reduce.task)) wave.orders.push_back(results_.order(reduce, false));
       }
       context_.waves = each.wave;
       wave_moved_at_ = now_;
-      roster_.send(each.members, wave);
+      workers_.send(each.members, wave);
     } else if constexpr (std::is_same_v<Kind, command::AbandonWave>) {
       context_.intact = false;
-      roster_.send(each.members, message::AbandonWave{});
+      workers_.send(each.members, message::AbandonWave{});
     } else if constexpr (std::is_same_v<Kind, command::RunMap> ||
                          std::is_same_v<Kind, command::AdoptMap>) {
-      roster_.send(each.worker, ledger_.order(each, std::is_same_v<Kind, command::AdoptMap>));
+      workers_.send(each.worker, results_.order(each, std::is_same_v<Kind, command::AdoptMap>));
     } else {
-      roster_.send(each.worker, each);
+      workers_.send(each.worker, each);
     }
   };
   std::visit(send, command);
 }
 
-std::string Foreman::explain(const GiveUp& reason) const {
+std::string TaskCoordinator::explain(const GiveUp& reason) const {
   if (reason.reason == GiveUp::Reason::no_workers) {
     return last_retirement_.empty() ? lost_workers_message : last_retirement_;
   }
@@ -307,18 +309,19 @@ std::string Foreman::explain(const GiveUp& reason) const {
                      cause.empty() ? "" : ": " + cause);
 }
 
-void Foreman::describe(JobReport& report) const {
+void TaskCoordinator::describe(JobReport& report) const {
   report.maps = to_tally(scheduler_.maps());
   report.reduces = to_tally(scheduler_.reduces());
   report.shuffle_bytes = shuffle_bytes_;
   report.locality = locality_;
-  for (const Roster::Member& member : roster_.members()) report.workers.push_back(member.tally);
-  ledger_.describe(report);
+  for (const WorkerRegistry::Member& member : workers_.members())
+    report.workers.push_back(member.tally);
+  results_.describe(report);
 }
 
-void Foreman::describe(Snapshot& snapshot) const {
+void TaskCoordinator::describe(Snapshot& snapshot) const {
   describe(snapshot.report);
-  chronicle_.describe(scheduler_, snapshot);
+  recorder_.describe(scheduler_, snapshot);
 }
 
 }  // namespace mr::detail

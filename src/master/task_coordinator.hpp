@@ -4,21 +4,23 @@
 #include <set>
 #include <string>
 
+#include "job/input_locations.hpp"
 #include "master/history_recorder.hpp"
+#include "master/run_context.hpp"
 #include "master/task_results.hpp"
 #include "master/worker_registry.hpp"
-#include "master/run_context.hpp"
 #include "schedule/save_policy.hpp"
 #include "status/console.hpp"
 
 namespace mr::detail {
 
 // The master's work while tasks run: it turns workers' messages into the scheduler's events and
-// the ledger's entries, and the scheduler's commands into messages. Main thread only.
-class Foreman {
+// the results's entries, and the scheduler's commands into messages. Main thread only.
+class TaskCoordinator {
  public:
-  Foreman(const JobRecord& job, const Options& options, std::uint64_t memory, const Homes& homes,
-          Ledger& ledger, Roster& roster, Console& console, RunContext& context);
+  TaskCoordinator(const JobRecord& job, const Options& options, std::uint64_t memory,
+                  const InputLocations& locations, TaskResults& results, WorkerRegistry& workers,
+                  Console& console, RunContext& context);
 
   // Timeouts go by `awake`, and the time limit by `elapsed`.
   void set_time(double awake, double elapsed);
@@ -47,8 +49,9 @@ class Foreman {
   void describe(Snapshot& snapshot) const;
 
  private:
-  Foreman(const JobRecord& job, const Options& options, Workload workload, Ledger& ledger,
-          Roster& roster, Console& console, RunContext& context);
+  TaskCoordinator(const JobRecord& job, const Options& options, Workload workload,
+                  TaskResults& results, WorkerRegistry& workers, Console& console,
+                  RunContext& context);
   void count_result(const Assignment& attempt, const TaskResult& result);
   Cause judge(const Assignment& attempt, const TaskFailure& failure);
   void carry_out(const Command& command);
@@ -57,11 +60,11 @@ class Foreman {
 
   const JobRecord& job_;
   const Options& options_;
-  Ledger& ledger_;
-  Roster& roster_;
+  TaskResults& results_;
+  WorkerRegistry& workers_;
   Console& console_;
   RunContext& context_;
-  Chronicle chronicle_;
+  HistoryRecorder recorder_;
   Scheduler scheduler_;
   SavePolicy saves_;
   std::set<WorkerId> saving_;

@@ -22,8 +22,8 @@ auto place_of(const BadRecord& record) { return std::pair(record.file, record.po
 
 }  // namespace
 
-Ledger::Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_files,
-               const std::string& output)
+TaskResults::TaskResults(const JobRecord& job, JobState state, std::set<TaskId> lacking_files,
+                         const std::string& output)
     : job_(job),
       output_(join(output, "")),
       finished_(std::move(state.finished)),
@@ -62,7 +62,8 @@ Ledger::Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_fi
   }
 }
 
-std::vector<Prior> Ledger::priors(const std::function<NodeId(const std::string&)>& node_of) const {
+std::vector<Prior> TaskResults::priors(
+    const std::function<NodeId(const std::string&)>& node_of) const {
   std::vector<Prior> priors(finished_.size());
   for (TaskId task = 0; task < priors.size(); ++task) {
     if (task >= on_scratch_.size()) {
@@ -77,7 +78,7 @@ std::vector<Prior> Ledger::priors(const std::function<NodeId(const std::string&)
   return priors;
 }
 
-TaskOrder Ledger::order(const Assignment& assignment, bool adoption) const {
+TaskOrder TaskResults::order(const Assignment& assignment, bool adoption) const {
   const TaskId task = assignment.task;
   TaskOrder order{
       .attempt = assignment.attempt, .task = task, .failed_before = failed_.contains(task)};
@@ -95,7 +96,7 @@ TaskOrder Ledger::order(const Assignment& assignment, bool adoption) const {
   return order;
 }
 
-void Ledger::accept(TaskId task, const std::string& node, const TaskResult& result) {
+void TaskResults::accept(TaskId task, const std::string& node, const TaskResult& result) {
   changed_ = true;
   if (result.adopted) {
     if (*result.adopted != 0) set_copies(task, {}, saved_[task]);
@@ -107,7 +108,7 @@ void Ledger::accept(TaskId task, const std::string& node, const TaskResult& resu
   if (task < on_scratch_.size()) set_copies(task, to_copy(task, node, result.output), {});
 }
 
-void Ledger::accept_digest(TaskId map, MapDigest digest) {
+void TaskResults::accept_digest(TaskId map, MapDigest digest) {
   MapDigest& first = digests_[map];
   if (first.checksum == MapDigest::unfinished) first = digest;
   const bool comparable = first.overrun == digest.overrun &&
@@ -117,7 +118,7 @@ void Ledger::accept_digest(TaskId map, MapDigest digest) {
         job_.inputs[std::ranges::lower_bound(job_.pieces, map, {}, &Piece::task)->file].path);
 }
 
-void Ledger::accept_first(TaskId task, const TaskResult& result) {
+void TaskResults::accept_first(TaskId task, const TaskResult& result) {
   for (const OutputFile& file : result.files) {
     if (const auto other = files_.find(file.name); other != files_.end()) {
       throw Fatal(fmt::format("{} and {} both write the side file {}; put task_index() in its name",
@@ -145,9 +146,10 @@ void Ledger::accept_first(TaskId task, const TaskResult& result) {
   }
 }
 
-void Ledger::forget_output(TaskId map) { set_copies(map, {}, {}); }
+void TaskResults::forget_output(TaskId map) { set_copies(map, {}, {}); }
 
-Ledger::Blame Ledger::blame(const BadRecord& record, std::size_t skips_given, std::size_t limit) {
+TaskResults::Blame TaskResults::blame(const BadRecord& record, std::size_t skips_given,
+                                      std::size_t limit) {
   // Other tasks may already have used what it gave with that record.
   if (finished_[record.task] != 0) return Blame::unsure;
   const auto same = [&](const BadRecord& other) { return place_of(other) == place_of(record); };
@@ -170,7 +172,7 @@ Ledger::Blame Ledger::blame(const BadRecord& record, std::size_t skips_given, st
   return Blame::skipped;
 }
 
-OutputCopy Ledger::to_copy(TaskId map, const std::string& node, const Location& location) {
+OutputCopy TaskResults::to_copy(TaskId map, const std::string& node, const Location& location) {
   const bool shared = location.path.starts_with(output_);
   std::string path = shared ? location.path.substr(output_.size()) : location.path;
   AttemptId attempt = 0;
@@ -183,14 +185,14 @@ OutputCopy Ledger::to_copy(TaskId map, const std::string& node, const Location& 
   return {map, entry->second, attempt, location.offset, location.size, location.checksum};
 }
 
-Location Ledger::to_location(const OutputCopy& copy) const {
+Location TaskResults::to_location(const OutputCopy& copy) const {
   if (copy.size == 0) return {};
   const std::string place = std::filesystem::path(output_) / places_[copy.place].path;
   return {copy.attempt == 0 ? place : join(place, map_output_name(copy.attempt)), copy.offset,
           copy.size, copy.checksum};
 }
 
-void Ledger::set_copies(TaskId map, const OutputCopy& on_scratch, const OutputCopy& saved) {
+void TaskResults::set_copies(TaskId map, const OutputCopy& on_scratch, const OutputCopy& saved) {
   const auto at_risk = [&] { return saved_[map].size == 0 ? on_scratch_[map].size : 0; };
   unsaved_bytes_ -= at_risk();
   on_scratch_[map] = on_scratch;
@@ -198,7 +200,7 @@ void Ledger::set_copies(TaskId map, const OutputCopy& on_scratch, const OutputCo
   unsaved_bytes_ += at_risk();
 }
 
-std::vector<Ledger::Unsaved> Ledger::unsaved() const {
+std::vector<TaskResults::Unsaved> TaskResults::unsaved() const {
   std::vector<Unsaved> outputs;
   for (TaskId map = 0; map < on_scratch_.size(); ++map) {
     const OutputCopy& copy = on_scratch_[map];
@@ -208,12 +210,12 @@ std::vector<Ledger::Unsaved> Ledger::unsaved() const {
   return outputs;
 }
 
-void Ledger::saved(TaskId map, const Location& copy) {
+void TaskResults::saved(TaskId map, const Location& copy) {
   set_copies(map, on_scratch_[map], to_copy(map, "", copy));
   changed_ = true;
 }
 
-Ledger::Snapshot Ledger::take_snapshot() {
+TaskResults::Snapshot TaskResults::take_snapshot() {
   changed_ = false;
   JobState state{.job = job_.id, .finished = finished_, .places = places_, .digests = {digests_}};
   for (const TaskId task : lacking_files_) {
@@ -230,7 +232,7 @@ Ledger::Snapshot Ledger::take_snapshot() {
   return {std::move(state), std::exchange(unpublished_, {})};
 }
 
-void Ledger::describe(JobReport& report) const {
+void TaskResults::describe(JobReport& report) const {
   report.counters = counters_;
   for (const auto& [name, file] : files_) report.files.push_back(name);
   for (const auto& [task, records] : skips_) {

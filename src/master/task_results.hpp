@@ -13,10 +13,10 @@ namespace mr::detail {
 
 // What the tasks of a job have produced, over all its launches: the master's side of the
 // checkpoint. It touches no file.
-class Ledger {
+class TaskResults {
  public:
-  Ledger(const JobRecord& job, JobState state, std::set<TaskId> lacking_files,
-         const std::string& output);
+  TaskResults(const JobRecord& job, JobState state, std::set<TaskId> lacking_files,
+              const std::string& output);
 
   // `node_of` gives the id of a node by name, or `none`.
   std::vector<Prior> priors(const std::function<NodeId(const std::string&)>& node_of) const;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "base/budget.hpp"
@@ -10,26 +11,26 @@
 
 namespace mr::detail {
 
-std::size_t Roster::count(State state) const {
+std::size_t WorkerRegistry::count(State state) const {
   return static_cast<std::size_t>(std::ranges::count(members_, state, &Member::state));
 }
 
-NodeId Roster::node_id(const std::string& name) const {
+NodeId WorkerRegistry::node_id(const std::string& name) const {
   const auto found = nodes_.find(name);
   return found == nodes_.end() ? none : found->second;
 }
 
-std::string Roster::name(WorkerId worker) const {
+std::string WorkerRegistry::name(WorkerId worker) const {
   return worker_name(worker, members_[worker].hello.node);
 }
 
-std::vector<Link::Delivery> Roster::poll(double now) {
+std::vector<Link::Delivery> WorkerRegistry::poll(double now) {
   auto deliveries = link_->poll();
   for (const auto& delivery : deliveries) members_[delivery.peer].last_heard = now;
   return deliveries;
 }
 
-void Roster::greet(WorkerId worker, message::Hello hello) {
+void WorkerRegistry::greet(WorkerId worker, message::Hello hello) {
   Member& member = members_[worker];
   member.state = State::present;
   member.node = nodes_.try_emplace(hello.node, nodes_.size()).first->second;
@@ -37,7 +38,7 @@ void Roster::greet(WorkerId worker, message::Hello hello) {
   member.hello = std::move(hello);
 }
 
-std::vector<WorkerId> Roster::check(double now) {
+std::vector<WorkerId> WorkerRegistry::check(double now) {
   std::vector<WorkerId> silent;
   if (now - last_check_ < heartbeat_interval(timeout_)) return silent;
   last_check_ = now;
@@ -51,24 +52,24 @@ std::vector<WorkerId> Roster::check(double now) {
   return silent;
 }
 
-void Roster::send(const std::vector<WorkerId>& workers, const ToWorker& message) {
+void WorkerRegistry::send(const std::vector<WorkerId>& workers, const ToWorker& message) {
   const Link::Bytes bytes = pack(message);
   for (const WorkerId worker : workers) link_->send(worker, bytes);
 }
 
-void Roster::send_to_all(const ToWorker& message) {
+void WorkerRegistry::send_to_all(const ToWorker& message) {
   const Link::Bytes bytes = pack(message);
   for (WorkerId worker = 0; worker < size(); ++worker) link_->send(worker, bytes);
 }
 
-bool Roster::sending() const {
+bool WorkerRegistry::sending() const {
   for (WorkerId worker = 0; worker < size(); ++worker) {
     if (members_[worker].state != State::lost && link_->sending_to(worker)) return true;
   }
   return false;
 }
 
-std::uint64_t Roster::default_memory() const {
+std::uint64_t WorkerRegistry::default_memory() const {
   std::map<std::string, std::set<std::int64_t>> processes{{node_name(), {getpid()}}};
   for (const Member& member : members_)
     processes[member.hello.node].insert(member.hello.process.pid);
@@ -81,7 +82,7 @@ std::uint64_t Roster::default_memory() const {
   return std::max(least / MiB * MiB, Budget::minimum);
 }
 
-std::vector<WorkerId> Roster::scratch_keepers() const {
+std::vector<WorkerId> WorkerRegistry::scratch_keepers() const {
   std::set<std::pair<NodeId, std::string>> seen;
   std::vector<WorkerId> keepers;
   for (WorkerId worker = 0; worker < size(); ++worker) {
@@ -93,7 +94,7 @@ std::vector<WorkerId> Roster::scratch_keepers() const {
   return keepers;
 }
 
-bool Roster::wake_lost() const {
+bool WorkerRegistry::wake_lost() const {
   bool any = false;
   for (const Member& member : members_) {
     const ProcessId& process = member.hello.process;

@@ -11,7 +11,7 @@
 namespace mr::detail {
 
 // The master's view of its workers: who they are, and who still answers.
-class Roster {
+class WorkerRegistry {
  public:
   enum class State { starting, present, lost, gone };
   struct Member {
@@ -22,7 +22,7 @@ class Roster {
     WorkerTally tally;
   };
 
-  Roster(std::unique_ptr<Link> link, std::uint32_t workers, double timeout)
+  WorkerRegistry(std::unique_ptr<Link> link, std::uint32_t workers, double timeout)
       : link_(std::move(link)), members_(workers), timeout_(timeout) {}
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(members_.size()); }

@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "base/host/machine.hpp"
-#include "output/output_directory.hpp"
 #include "format/output_names.hpp"
+#include "output/output_directory.hpp"
 #include "status/report.hpp"
 
 namespace mr::detail {
@@ -42,11 +42,11 @@ void tell_launcher(const std::string& event) noexcept {
 bool is_carried_on(const Options& options) {
   std::error_code ignored;
   return std::filesystem::equivalent(environment("MRAPP_CARRY_ON").value_or(""),
-                                     home_of(options.output, options.store), ignored);
+                                     metadata_directory(options.output, options.store), ignored);
 }
 
 Earlier check_earlier_result(const Options& options) {
-  const OutputDirectory output(options.output, home_of(options.output, options.store));
+  const OutputDirectory output(options.output, metadata_directory(options.output, options.store));
   if (!is_carried_on(options) || !exists(join(output.path(), success_name)))
     return Earlier::unfinished;
   if (!exists(join(output.parts_path(), success_name)) || !output.lost_parts().empty())

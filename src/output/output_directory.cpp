@@ -11,8 +11,8 @@
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
 #include "base/fs/name_cache.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
+#include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "status/report.hpp"
 
@@ -51,7 +51,7 @@ std::optional<JobReport> stored_report(const std::string& parts) {
 
 }  // namespace
 
-std::string home_of(const std::string& output, const std::string& store) {
+std::string metadata_directory(const std::string& output, const std::string& store) {
   if (!in_store(output)) return output;
   if (store.empty()) refuse(quote(output) + " is in a store; name the store with --store");
   return join(store, fmt::format("jobs/{:016x}", checksum(store_path(output))));

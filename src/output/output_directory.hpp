@@ -11,7 +11,7 @@
 namespace mr::detail {
 
 // The directory of a job's checkpoint and reports: OUT itself, unless that is in the store.
-std::string home_of(const std::string& output, const std::string& store);
+std::string metadata_directory(const std::string& output, const std::string& store);
 
 // OUT: what is ours in it, and how files come and go there. It belongs to the master's file thread.
 class OutputDirectory {

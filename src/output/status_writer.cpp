@@ -15,9 +15,9 @@ std::optional<Snapshot> load_snapshot(const std::string& output) {
   return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
 }
 
-double Monitor::now() const { return steady_seconds() - origin_; }
+double StatusWriter::now() const { return steady_seconds() - origin_; }
 
-void Monitor::open(const OutputDirectory& output, const std::string& job, bool resumed) {
+void StatusWriter::open(const OutputDirectory& output, const std::string& job, bool resumed) {
   output_ = output.path();
   staging_ = output.staging();
   if (const auto earlier = resumed ? load_snapshot(output_) : std::nullopt) {
@@ -32,19 +32,19 @@ void Monitor::open(const OutputDirectory& output, const std::string& job, bool r
   write(snapshot_, ++writes_);
 }
 
-void Monitor::stamp() {
+void StatusWriter::stamp() {
   snapshot_.seconds = now();
   snapshot_.updated = std::time(nullptr);
   history().sample(snapshot_.seconds);
 }
 
-void Monitor::begin_stage(std::string stage, const JobReport& before) {
+void StatusWriter::begin_stage(std::string stage, const JobReport& before) {
   snapshot_.stage = std::move(stage);
   earlier_stages_.maps = before.maps;
   earlier_stages_.reduces = before.reduces;
 }
 
-void Monitor::refresh(const std::function<void(Snapshot&)>& describe) {
+void StatusWriter::refresh(const std::function<void(Snapshot&)>& describe) {
   stamp();
   if (snapshot_.seconds < next_write_ || !writer_.idle()) return;
   next_write_ = snapshot_.seconds + std::clamp(snapshot_.seconds / 30, 0.5, 5.0);
@@ -56,12 +56,12 @@ void Monitor::refresh(const std::function<void(Snapshot&)>& describe) {
   writer_.run([this, current = std::move(current), number = ++writes_] { write(current, number); });
 }
 
-void Monitor::freeze() {
+void StatusWriter::freeze() {
   stamp();
   frozen_ = snapshot_;
 }
 
-void Monitor::close(JobReport& report) {
+void StatusWriter::close(JobReport& report) {
   Snapshot last = frozen_;
   report.launch = last.report.launch;
   report.seconds_in_all = last.seconds;
@@ -74,7 +74,7 @@ void Monitor::close(JobReport& report) {
 }
 
 // Out of the launch's own directory, so that one that has been taken over changes nothing.
-void Monitor::write(const Snapshot& snapshot, std::uint64_t number) {
+void StatusWriter::write(const Snapshot& snapshot, std::uint64_t number) {
   const std::lock_guard lock(writing_);
   if (number < written_) return;
   written_ = number;

@@ -16,9 +16,9 @@ std::optional<Snapshot> load_snapshot(const std::string& output);
 // Keeps OUT/_report.html and OUT/_checkpoint/status.json up to date, over all stages of a pipeline.
 // A failure to write one never fails the job. It belongs to rank 0's main
 // thread, but for open(), which comes before any other call, and close().
-class Monitor {
+class StatusWriter {
  public:
-  explicit Monitor(double started) : origin_(started) {}
+  explicit StatusWriter(double started) : origin_(started) {}
 
   void open(const OutputDirectory& output, const std::string& job, bool resumed);
   // Ends the history for close(), which another thread may then call.

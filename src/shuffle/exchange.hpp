@@ -17,7 +17,7 @@ class Exchange {
   Exchange(MPI_Comm workers, Mailbox& mailbox, bool on_caller, Done done)
       : workers_(workers), mailbox_(mailbox), done_(std::move(done)), io_(on_caller) {}
 
-  void start(const command::StartWave& wave, Shuffle::Plan plan, std::size_t round_bytes);
+  void start(const command::StartWave& wave, ShuffleStreams::Plan plan, std::size_t round_bytes);
   void poll();
   void cut();
   void abandon();
@@ -31,7 +31,7 @@ class Exchange {
   bool take_moved() { return std::exchange(moved_, false) || !io_.idle(); }
 
  private:
-  void on_io_thread(void (Shuffle::*step)(), void (Exchange::*then)());
+  void on_io_thread(void (ShuffleStreams::*step)(), void (Exchange::*then)());
   void next_round();
   void finish();
 
@@ -40,8 +40,8 @@ class Exchange {
   Done done_;
   std::uint32_t wave_ = 0;
   std::shared_ptr<Round> round_;
-  std::shared_ptr<Shuffle> shuffle_;
-  std::unique_ptr<Carrier> carrier_;  // null with one member
+  std::shared_ptr<ShuffleStreams> shuffle_;
+  std::unique_ptr<RoundTransport> transport_;  // null with one member
   bool in_round_ = false;
   bool moved_ = false;
   bool left_in_flight_ = false;

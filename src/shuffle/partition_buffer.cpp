@@ -22,8 +22,9 @@ void extend(std::vector<Extent>& extents, const Extent& next) {
 }  // namespace
 
 PagePool::PagePool(const Budget& budget)
-    : page_size_(std::max<std::size_t>(2 * budget.block(), std::min(budget.inbox() / 1024, MiB))),
-      memory_(budget.inbox()) {}
+    : page_size_(
+          std::max<std::size_t>(2 * budget.block(), std::min(budget.partitions() / 1024, MiB))),
+      memory_(budget.partitions()) {}
 
 char* PagePool::take() {
   const std::lock_guard lock(mutex_);
@@ -41,10 +42,11 @@ void PagePool::give_back(const std::vector<char*>& pages) {
   free_.insert(free_.end(), pages.rbegin(), pages.rend());
 }
 
-Inbox::Inbox(std::shared_ptr<PagePool> pool, const SpillSpace& space, std::string name)
+PartitionBuffer::PartitionBuffer(std::shared_ptr<PagePool> pool, const SpillSpace& space,
+                                 std::string name)
     : pool_(std::move(pool)), space_(space), name_(std::move(name)) {}
 
-void Inbox::add(std::size_t sender, const Segment& head, std::string_view bytes) {
+void PartitionBuffer::add(std::size_t sender, const Segment& head, std::string_view bytes) {
   bytes_ += bytes.size();
   if (failure_) return;
   try {
@@ -61,7 +63,7 @@ void Inbox::add(std::size_t sender, const Segment& head, std::string_view bytes)
   }
 }
 
-void Inbox::store(Segment& segment, std::string_view bytes) {
+void PartitionBuffer::store(Segment& segment, std::string_view bytes) {
   segment.size += bytes.size();
   while (!bytes.empty()) {
     if (page_room_ == 0) {
@@ -82,7 +84,8 @@ void Inbox::store(Segment& segment, std::string_view bytes) {
   file_->write(bytes);
 }
 
-void Inbox::add_local(std::shared_ptr<const HeldOutputs> owners, std::vector<Segment> segments) {
+void PartitionBuffer::add_local(std::shared_ptr<const HeldOutputs> owners,
+                                std::vector<Segment> segments) {
   owners_ = std::move(owners);
   for (Segment& segment : segments) {
     bytes_ += segment.size;
@@ -90,7 +93,7 @@ void Inbox::add_local(std::shared_ptr<const HeldOutputs> owners, std::vector<Seg
   }
 }
 
-void Inbox::close() {
+void PartitionBuffer::close() {
   try {
     if (file_) file_->close();
   } catch (...) {
@@ -98,11 +101,11 @@ void Inbox::close() {
   }
 }
 
-void Inbox::mark_incomplete() {
+void PartitionBuffer::mark_incomplete() {
   failure_ = std::make_exception_ptr(LostData({}, "some map output did not arrive"));
 }
 
-std::vector<Segment> Inbox::take_segments() {
+std::vector<Segment> PartitionBuffer::take_segments() {
   if (failure_) std::rethrow_exception(failure_);
   return std::move(segments_);
 }

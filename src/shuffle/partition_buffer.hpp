@@ -33,12 +33,12 @@ class PagePool {
 
 // The input of one reduce attempt. The exchange's thread fills it; then the task's thread reads
 // it. What does not fit in memory goes to a file, so a receiver never holds up a wave.
-class Inbox {
+class PartitionBuffer {
  public:
-  Inbox(std::shared_ptr<PagePool> pool, const SpillSpace& space, std::string name);
-  Inbox(const Inbox&) = delete;
-  Inbox& operator=(const Inbox&) = delete;
-  ~Inbox() { pool_->give_back(pages_); }
+  PartitionBuffer(std::shared_ptr<PagePool> pool, const SpillSpace& space, std::string name);
+  PartitionBuffer(const PartitionBuffer&) = delete;
+  PartitionBuffer& operator=(const PartitionBuffer&) = delete;
+  ~PartitionBuffer() { pool_->give_back(pages_); }
 
   // More of the segment that `head` describes, from one sender. This does not throw.
   void add(std::size_t sender, const Segment& head, std::string_view bytes);

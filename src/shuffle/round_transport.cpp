@@ -14,9 +14,9 @@ void abandon(const std::shared_ptr<Round>& round) {
   keep_forever(round);
 }
 
-class CollectiveCarrier final : public Carrier {
+class CollectiveTransport final : public RoundTransport {
  public:
-  CollectiveCarrier(MPI_Comm comm, std::shared_ptr<Round> round)
+  CollectiveTransport(MPI_Comm comm, std::shared_ptr<Round> round)
       : comm_(comm), round_(std::move(round)) {
     const std::size_t members = round_->send_sizes.size();
     arrays_->offered.resize(members);
@@ -25,9 +25,9 @@ class CollectiveCarrier final : public Carrier {
       arrays_->displacements.push_back(static_cast<int>(member * round_->slot));
     }
   }
-  CollectiveCarrier(const CollectiveCarrier&) = delete;
-  CollectiveCarrier& operator=(const CollectiveCarrier&) = delete;
-  ~CollectiveCarrier() override {
+  CollectiveTransport(const CollectiveTransport&) = delete;
+  CollectiveTransport& operator=(const CollectiveTransport&) = delete;
+  ~CollectiveTransport() override {
     if (step_ == Step::idle) return;
     abandon(round_);
     keep_forever(arrays_);
@@ -89,18 +89,18 @@ class CollectiveCarrier final : public Carrier {
   bool anyone_has_more_ = true;
 };
 
-class PairwiseCarrier final : public Carrier {
+class PairwiseTransport final : public RoundTransport {
  public:
   // The tag keeps a late message of an abandoned wave out of this one. MPI promises 32767.
-  PairwiseCarrier(MPI_Comm comm, std::shared_ptr<Round> round, std::vector<std::uint32_t> members,
-                  std::uint32_t wave)
+  PairwiseTransport(MPI_Comm comm, std::shared_ptr<Round> round, std::vector<std::uint32_t> members,
+                    std::uint32_t wave)
       : comm_(comm),
         round_(std::move(round)),
         members_(std::move(members)),
         tag_(static_cast<int>(wave % 32768)) {}
-  PairwiseCarrier(const PairwiseCarrier&) = delete;
-  PairwiseCarrier& operator=(const PairwiseCarrier&) = delete;
-  ~PairwiseCarrier() override {
+  PairwiseTransport(const PairwiseTransport&) = delete;
+  PairwiseTransport& operator=(const PairwiseTransport&) = delete;
+  ~PairwiseTransport() override {
     if (!transfers_.empty()) abandon(round_);
   }
 
@@ -170,14 +170,16 @@ Round::Round(std::size_t members, std::size_t bytes)
       receive_sizes(members),
       expecting(members) {}
 
-std::unique_ptr<Carrier> make_collective_carrier(MPI_Comm workers, std::shared_ptr<Round> round) {
-  return std::make_unique<CollectiveCarrier>(workers, std::move(round));
+std::unique_ptr<RoundTransport> make_collective_transport(MPI_Comm workers,
+                                                          std::shared_ptr<Round> round) {
+  return std::make_unique<CollectiveTransport>(workers, std::move(round));
 }
 
-std::unique_ptr<Carrier> make_pairwise_carrier(MPI_Comm workers, std::shared_ptr<Round> round,
-                                               std::vector<std::uint32_t> members,
-                                               std::uint32_t wave) {
-  return std::make_unique<PairwiseCarrier>(workers, std::move(round), std::move(members), wave);
+std::unique_ptr<RoundTransport> make_pairwise_transport(MPI_Comm workers,
+                                                        std::shared_ptr<Round> round,
+                                                        std::vector<std::uint32_t> members,
+                                                        std::uint32_t wave) {
+  return std::make_unique<PairwiseTransport>(workers, std::move(round), std::move(members), wave);
 }
 
 }  // namespace mr::detail

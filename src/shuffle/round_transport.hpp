@@ -13,7 +13,7 @@
 
 namespace mr::detail {
 
-// Members are numbered by their place in the wave's list. The carrier owns a round from start()
+// Members are numbered by their place in the wave's list. The transport owns a round from start()
 // until poll() says it is over; between rounds one other thread may use it.
 struct Round {
   // Each side takes about `bytes`, so counts and displacements stay far inside an int.
@@ -33,12 +33,12 @@ struct Round {
   std::vector<bool> expecting;  // the members whose stream to this one has not ended
 };
 
-// Main thread only. Destroying a carrier in mid-round abandons the round.
-class Carrier {
+// Main thread only. Destroying a transport in mid-round abandons the round.
+class RoundTransport {
  public:
   enum class State { busy, done, broken };
 
-  virtual ~Carrier() = default;
+  virtual ~RoundTransport() = default;
   virtual void start() = 0;
   virtual State poll() = 0;
   // Whether the wave goes on. Ask once the last round is unpacked and the next is packed.
@@ -46,11 +46,13 @@ class Carrier {
 };
 
 // MPI_Ialltoallv among all ranks of `workers`.
-std::unique_ptr<Carrier> make_collective_carrier(MPI_Comm workers, std::shared_ptr<Round> round);
+std::unique_ptr<RoundTransport> make_collective_transport(MPI_Comm workers,
+                                                          std::shared_ptr<Round> round);
 
 // The same bytes in point-to-point messages, among any of them. It needs no repair after a death.
-std::unique_ptr<Carrier> make_pairwise_carrier(MPI_Comm workers, std::shared_ptr<Round> round,
-                                               std::vector<std::uint32_t> members,
-                                               std::uint32_t wave);
+std::unique_ptr<RoundTransport> make_pairwise_transport(MPI_Comm workers,
+                                                        std::shared_ptr<Round> round,
+                                                        std::vector<std::uint32_t> members,
+                                                        std::uint32_t wave);
 
 }  // namespace mr::detail

@@ -23,29 +23,29 @@ struct Frame {
 
 }  // namespace
 
-Shuffle::Shuffle(Plan plan, std::shared_ptr<Round> round)
+ShuffleStreams::ShuffleStreams(Plan plan, std::shared_ptr<Round> round)
     : plan_(std::move(plan)), round_(std::move(round)), streams_(plan_.partitions.size()) {}
 
-void Shuffle::note_lost(Origin origin, const std::exception& cause) {
+void ShuffleStreams::note_lost(Origin origin, const std::exception& cause) {
   cause_of_loss_ = cause.what();
   if (lost_.empty() || lost_.back().task != origin.task) lost_.push_back(origin);
 }
 
-void Shuffle::begin() {
+void ShuffleStreams::begin() {
   for (std::size_t member = 0; member < streams_.size(); ++member) {
     streams_[member].ended = member == plan_.self || plan_.partitions[member].empty();
-    round_->expecting[member] = member != plan_.self && !plan_.inboxes.empty();
+    round_->expecting[member] = member != plan_.self && !plan_.inputs.empty();
   }
-  while (!plan_.inboxes.empty() && load_next_output(plan_.self)) {
+  while (!plan_.inputs.empty() && load_next_output(plan_.self)) {
     for (auto& [partition, segment] : streams_[plan_.self].segments) {
-      plan_.inboxes.at(partition)->add_local(plan_.held, {std::move(segment)});
+      plan_.inputs.at(partition)->add_local(plan_.held, {std::move(segment)});
     }
     ++outputs_received_;
   }
   pack_all();
 }
 
-bool Shuffle::load_next_output(std::size_t member) {
+bool ShuffleStreams::load_next_output(std::size_t member) {
   Stream& stream = streams_[member];
   while (stream.next_output < plan_.held->size() && !cut_) {
     const StoredOutput& output = *(*plan_.held)[stream.next_output++];
@@ -67,7 +67,7 @@ bool Shuffle::load_next_output(std::size_t member) {
   return false;
 }
 
-std::size_t Shuffle::pack(std::size_t member) {
+std::size_t ShuffleStreams::pack(std::size_t member) {
   Stream& stream = streams_[member];
   const std::span<char> slot = round_->outgoing(member);
   std::size_t used = 0;
@@ -106,7 +106,7 @@ std::size_t Shuffle::pack(std::size_t member) {
   return used;
 }
 
-void Shuffle::pack_all() {
+void ShuffleStreams::pack_all() {
   round_->more_to_send = false;
   for (std::size_t member = 0; member < streams_.size(); ++member) {
     round_->send_sizes[member] = static_cast<int>(pack(member));
@@ -114,7 +114,7 @@ void Shuffle::pack_all() {
   }
 }
 
-void Shuffle::unpack(std::size_t member) {
+void ShuffleStreams::unpack(std::size_t member) {
   for (std::string_view bytes = round_->incoming(member); !bytes.empty();) {
     const auto frame = load<Frame>(bytes.data());
     bytes.remove_prefix(sizeof frame);
@@ -124,22 +124,22 @@ void Shuffle::unpack(std::size_t member) {
       return;
     }
     const Segment head{{frame.task, frame.attempt}, frame.segment_offset, 0, frame.largest_block};
-    plan_.inboxes.at(frame.partition)->add(member, head, bytes.substr(0, frame.size));
+    plan_.inputs.at(frame.partition)->add(member, head, bytes.substr(0, frame.size));
     bytes.remove_prefix(frame.size);
   }
 }
 
-void Shuffle::turn() {
+void ShuffleStreams::turn() {
   for (std::size_t member = 0; member < streams_.size(); ++member) unpack(member);
   pack_all();
 }
 
-void Shuffle::end() {
-  for (const auto& [partition, inbox] : plan_.inboxes) {
-    inbox->close();
-    if (outputs_received_ != plan_.maps) inbox->mark_incomplete();
+void ShuffleStreams::end() {
+  for (const auto& [partition, input] : plan_.inputs) {
+    input->close();
+    if (outputs_received_ != plan_.maps) input->mark_incomplete();
   }
-  plan_.inboxes.clear();
+  plan_.inputs.clear();
 }
 
 }  // namespace mr::detail

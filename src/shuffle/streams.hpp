@@ -12,17 +12,17 @@
 namespace mr::detail {
 
 // All calls but cut() read or write files, and belong to the exchange's thread.
-class Shuffle {
+class ShuffleStreams {
  public:
   struct Plan {
     std::size_t self = 0;
     std::uint32_t maps = 0;
     std::vector<std::vector<std::uint32_t>> partitions;  // for each member, those it reduces
-    std::map<std::uint32_t, std::shared_ptr<Inbox>> inboxes;
+    std::map<std::uint32_t, std::shared_ptr<PartitionBuffer>> inputs;
     std::shared_ptr<const HeldOutputs> held;
   };
 
-  Shuffle(Plan plan, std::shared_ptr<Round> round);
+  ShuffleStreams(Plan plan, std::shared_ptr<Round> round);
 
   void begin();
   // Takes in the round that is over, and packs the next.

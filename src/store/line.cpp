@@ -16,7 +16,7 @@ Reply Reply::of_failure() {
   }
 }
 
-std::future<Reply> Line::start(Rank rank, Request request, Bulk bulk) {
+std::future<Reply> RpcChannel::start(Rank rank, Request request, Bulk bulk) {
   const auto promise = std::make_shared<std::promise<Reply>>();
   auto future = promise->get_future();
   call(rank, std::move(request), std::move(bulk),

@@ -29,9 +29,9 @@ struct Reply {
 // Called once, on any thread. It must not wait.
 using Respond = std::function<void(Reply)>;
 
-class Line {
+class RpcChannel {
  public:
-  virtual ~Line() = default;
+  virtual ~RpcChannel() = default;
   // A call to a rank that is lost fails as unreachable.
   virtual void call(Rank rank, Request request, Bulk bulk, Respond then) = 0;
   virtual bool is_lost(Rank rank) = 0;

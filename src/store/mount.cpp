@@ -21,11 +21,11 @@ Failure current_failure() {
 }  // namespace
 
 Mount::Mount(World& world, const MountOptions& options)
-    : board_(std::make_shared<Switchboard>(world.everyone(), world.rank(), world.size(),
+    : board_(std::make_shared<RpcEndpoint>(world.everyone(), world.rank(), world.size(),
                                            options.timeout)),
       on_closed_(options.on_closed) {
   if (mounted_volume()) refuse("a process can use one store at a time");
-  if (world.rank() == 0) master_ = std::make_unique<Master>(options, *board_, world.size());
+  if (world.rank() == 0) master_ = std::make_unique<StoreMaster>(options, *board_, world.size());
   board_->set_handler([this](Rank from, Request request, Bulk bulk, Respond then) {
     const auto dispatch = [&]<class Kind>(Kind& each) {
       if constexpr (std::is_same_v<Kind, MasterRequest>) {
@@ -50,7 +50,7 @@ Mount::Mount(World& world, const MountOptions& options)
 void Mount::join(Rank rank) {
   const Layout welcome = board_->ask_master(of_master::Hello{});
   disk_ = std::make_shared<WatchedDisk>(welcome.config, welcome.launch, welcome.timeout);
-  server_ = std::make_unique<Server>(disk_);
+  server_ = std::make_unique<ChunkServer>(disk_);
   of_master::Join join{node_name()};
   // The main thread stays free to answer, however slow the disk.
   auto claimed = std::async(std::launch::async, [&] {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "rpc/world.hpp"
 #include "store/master/store_master.hpp"
 #include "store/server/chunk_server.hpp"
-#include "rpc/world.hpp"
 
 namespace mr::detail::chunks {
 
@@ -16,7 +16,7 @@ class Mount {
   Mount& operator=(const Mount&) = delete;
   ~Mount();
 
-  Switchboard& board() { return *board_; }
+  RpcEndpoint& board() { return *board_; }
   Client& client() { return *client_; }
 
   // Runs `work` on another thread, and polls meanwhile. Then it closes, and throws the first
@@ -29,9 +29,9 @@ class Mount {
   void join(Rank rank);
   void take_down();
 
-  std::shared_ptr<Switchboard> board_;
-  std::unique_ptr<Master> master_;
-  std::unique_ptr<Server> server_;
+  std::shared_ptr<RpcEndpoint> board_;
+  std::unique_ptr<StoreMaster> master_;
+  std::unique_ptr<ChunkServer> server_;
   std::shared_ptr<Client> client_;
   std::shared_ptr<WatchedDisk> disk_;
   bool cleans_disk_ = false;

@@ -46,7 +46,7 @@ struct Health {
   std::uint64_t short_of_replicas = 0;
   std::uint64_t lost_chunks = 0;  // among those
   std::vector<std::string> lost;  // files
-  Care::Tally tally;
+  ReplicaManager::Tally tally;
   MR_FIELDS(files, chunks, short_of_replicas, lost_chunks, lost, tally)
 };
 
@@ -126,7 +126,7 @@ struct Change {
   MR_FIELDS(operation)
 };
 
-struct Complain {
+struct ReportBadReplica {
   using Answer = Nothing;
   ChunkId chunk = 0;  // or 0, if the disk cannot be written
   DiskId disk = 0;
@@ -188,17 +188,17 @@ struct Leave {
 
 namespace of_disk {
 
-struct Visited {
-  std::optional<Mark> mark;  // before this visit
-  std::string node;          // that noted it
+struct DiskReport {
+  std::optional<LogPosition> mark;  // before this visit
+  std::string node;                 // that noted it
   std::uint64_t free = 0;
   bool recovered = false;  // from a hang that this rank saw
   MR_FIELDS(mark, node, free, recovered)
 };
 
-struct Visit {
-  using Answer = Visited;
-  std::optional<Mark> mark;
+struct DiskHeartbeat {
+  using Answer = DiskReport;
+  std::optional<LogPosition> mark;
   MR_FIELDS(mark)
 };
 
@@ -250,7 +250,7 @@ struct Append {
 namespace errand {
 
 struct Copy {
-  using Answer = Care::Copied;
+  using Answer = ReplicaManager::Copied;
   ChunkRef chunk;
   MR_FIELDS(chunk)
 };
@@ -286,12 +286,12 @@ struct Compare {
 using MasterRequest =
     std::variant<of_master::Hello, of_master::Join, of_master::Find, of_master::List,
                  of_master::Locate, of_master::Allocate, of_master::Create, of_master::Change,
-                 of_master::Complain, of_master::OpenAppend, of_master::Appended,
+                 of_master::ReportBadReplica, of_master::OpenAppend, of_master::Appended,
                  of_master::Holdings, of_master::Settle, of_master::Barrier, of_master::Leave>;
-using DiskRequest = std::variant<of_disk::Visit, of_disk::Report, of_disk::Read, of_disk::Write,
-                                 of_disk::Extend, of_disk::Remove>;
-using Errand =
+using DiskRequest = std::variant<of_disk::DiskHeartbeat, of_disk::Report, of_disk::Read,
+                                 of_disk::Write, of_disk::Extend, of_disk::Remove>;
+using TransferRequest =
     std::variant<errand::Copy, errand::Verify, errand::Put, errand::Get, errand::Compare>;
-using Request = std::variant<MasterRequest, DiskRequest, Append, Errand>;
+using Request = std::variant<MasterRequest, DiskRequest, Append, TransferRequest>;
 
 }  // namespace mr::detail::chunks

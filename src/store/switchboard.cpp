@@ -13,53 +13,53 @@ constexpr double parting_seconds = 2;
 
 }  // namespace
 
-Switchboard::Switchboard(MPI_Comm comm, Rank rank, Rank ranks, double timeout)
+RpcEndpoint::RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, double timeout)
     : rank_(rank),
       timeout_(timeout),
       mesh_(ranks > 1 ? std::make_unique<Mesh>(comm, static_cast<int>(ranks)) : nullptr),
       heard_(ranks) {}
 
-void Switchboard::set_handler(Handler handler) {
+void RpcEndpoint::set_handler(Handler handler) {
   const std::lock_guard lock(handler_mutex_);
   handler_ = std::move(handler);
 }
 
-void Switchboard::set_waker(Work wake) {
+void RpcEndpoint::set_waker(Work wake) {
   const std::lock_guard lock(mutex_);
   wake_ = std::move(wake);
 }
 
-Reply Switchboard::unreachable(Rank rank) const {
+Reply RpcEndpoint::unreachable(Rank rank) const {
   return {Fault::unreachable,
           closed_             ? "the store has been closed"
           : lost_.contains(0) ? "lost contact with rank 0; run the same command again to carry on"
                               : fmt::format("rank {} has stopped answering", rank)};
 }
 
-bool Switchboard::is_lost(Rank rank) {
+bool RpcEndpoint::is_lost(Rank rank) {
   const std::lock_guard lock(mutex_);
   return lost_.contains(rank);
 }
 
-std::vector<Rank> Switchboard::lost() {
+std::vector<Rank> RpcEndpoint::lost() {
   const std::lock_guard lock(mutex_);
   return {lost_.begin(), lost_.end()};
 }
 
-void Switchboard::post(Letter letter) {
+void RpcEndpoint::post(Letter letter) {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
   outbox_.push_back(std::move(letter));
   if (outbox_.size() == 1) wake_ ? wake_() : alarm_.post([] {});
 }
 
-void Switchboard::handle(Rank from, Request request, Bulk bulk, Respond then) {
+void RpcEndpoint::handle(Rank from, Request request, Bulk bulk, Respond then) {
   const std::lock_guard lock(handler_mutex_);
   if (!handler_) return then({Fault::unreachable, "the store has been closed"});
   handler_(from, std::move(request), std::move(bulk), std::move(then));
 }
 
-void Switchboard::call(Rank rank, Request request, Bulk bulk, Respond then) {
+void RpcEndpoint::call(Rank rank, Request request, Bulk bulk, Respond then) {
   if (rank == rank_) return handle(rank, std::move(request), std::move(bulk), std::move(then));
   std::unique_lock lock(mutex_);
   if (closed_ || lost_.contains(rank) || lost_.contains(0)) {
@@ -76,7 +76,7 @@ void Switchboard::call(Rank rank, Request request, Bulk bulk, Respond then) {
   post({rank, {Envelope::Kind::request, call, {}, to_bytes(request)}, std::move(bulk)});
 }
 
-Reply Switchboard::wait(std::future<Reply>& reply) {
+Reply RpcEndpoint::wait(std::future<Reply>& reply) {
   while (mesh_ && std::this_thread::get_id() == main_thread_ &&
          reply.wait_for(std::chrono::microseconds(lively() ? 20 : 200)) !=
              std::future_status::ready) {
@@ -85,13 +85,13 @@ Reply Switchboard::wait(std::future<Reply>& reply) {
   return reply.get();
 }
 
-void Switchboard::pause() {
+void RpcEndpoint::pause() {
   if (poll()) return;
   alarm_.wait(lively() ? 100e-6 : 2e-3);
   alarm_.run_posted();
 }
 
-bool Switchboard::poll() {
+bool RpcEndpoint::poll() {
   if (!mesh_) return false;
   const double now = clock_.now();
   std::vector<Letter> letters;
@@ -110,7 +110,7 @@ bool Switchboard::poll() {
 }
 
 // False for a ping.
-bool Switchboard::receive(Mesh::Delivery& delivery) {
+bool RpcEndpoint::receive(Mesh::Delivery& delivery) {
   const Rank from = delivery.rank;
   heard_[from] = delivery.head ? now_ : -HUGE_VAL;
   if (!delivery.head) {
@@ -140,7 +140,7 @@ bool Switchboard::receive(Mesh::Delivery& delivery) {
   return true;
 }
 
-void Switchboard::beat() {
+void RpcEndpoint::beat() {
   last_beat_ = now_;
   std::set<Rank> lost = rank_ == 0 ? std::set<Rank>{} : lost_;
   const auto peers = rank_ == 0 ? std::pair(Rank{1}, static_cast<Rank>(heard_.size()))
@@ -155,7 +155,7 @@ void Switchboard::beat() {
   set_lost(std::move(lost));
 }
 
-void Switchboard::set_lost(std::set<Rank> lost) {
+void RpcEndpoint::set_lost(std::set<Rank> lost) {
   intact_ &= lost.empty();
   std::vector<std::pair<Respond, Reply>> failed;
   {
@@ -172,7 +172,7 @@ void Switchboard::set_lost(std::set<Rank> lost) {
   for (auto& [then, reply] : failed) then(std::move(reply));
 }
 
-void Switchboard::close() {
+void RpcEndpoint::close() {
   set_handler({});
   poll();
   const double deadline = steady_seconds() + parting_seconds;

@@ -5,19 +5,19 @@
 
 #include "base/clock.hpp"
 #include "base/executor.hpp"
-#include "store/line.hpp"
 #include "rpc/mesh.hpp"
+#include "store/line.hpp"
 
 namespace mr::detail::chunks {
 
 // Carries calls over MPI, which only the main thread may speak, and knows who lives: rank 0 hears
 // from all, and tells them. Calls within a rank do not wait for the main thread.
-class Switchboard final : public Line {
+class RpcEndpoint final : public RpcChannel {
  public:
   // It only hands the request to another thread.
   using Handler = std::function<void(Rank from, Request, Bulk, Respond)>;
 
-  Switchboard(MPI_Comm comm, Rank rank, Rank ranks, double timeout);
+  RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, double timeout);
 
   void call(Rank rank, Request request, Bulk bulk, Respond then) override;
   bool is_lost(Rank rank) override;

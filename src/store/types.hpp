@@ -38,10 +38,10 @@ struct Config {
 };
 
 // A point in the log.
-struct Mark {
+struct LogPosition {
   std::uint64_t epoch = 0;
   std::uint64_t sequence = 0;
-  bool operator==(const Mark&) const = default;
+  bool operator==(const LogPosition&) const = default;
   MR_FIELDS(epoch, sequence)
 };
 

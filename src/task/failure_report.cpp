@@ -37,7 +37,7 @@ struct Incident {
   std::string detail;
 };
 
-TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Probe& probe,
+TaskFailure blame(const TaskEnvironment& environment, const TaskOrder& order, const Probe& probe,
                   const Incident& incident) {
   TaskFailure failure{order.attempt};
   const std::string detail =
@@ -51,7 +51,7 @@ TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Prob
     const auto piece =
         std::find_if(order.pieces.begin(), order.pieces.end(),
                      [&](const auto& each) { return each.piece.file == record.file; });
-    const bool block = map_unit(setting.job, order) == Unit::block;
+    const bool block = map_unit(environment.job, order) == Unit::block;
     const std::string where = place_of_record(probe, piece->input.path);
     place = fmt::format(" on the {} at {}", block ? "block of records" : "record", where);
     // The report's file and offset are those of the archive.
@@ -70,14 +70,14 @@ TaskFailure blame(const TaskSetting& setting, const TaskOrder& order, const Prob
 
 }  // namespace
 
-TaskFailure blame_exception(const TaskSetting& setting, const TaskOrder& order,
-                            const Probe& probe) {
+TaskFailure failure_from_exception(const TaskEnvironment& environment, const TaskOrder& order,
+                                   const Probe& probe) {
   const auto thrown = [&](Step stage, std::string_view key, const std::string& cause) {
     Incident incident{stage, {}, "threw", cause};
     if (stage == Step::combine || stage == Step::partition || stage == Step::reduce) {
-      incident.key = key_text(setting.job, key, true);
+      incident.key = key_text(environment.job, key, true);
     }
-    return blame(setting, order, probe, incident);
+    return blame(environment, order, probe, incident);
   };
   try {
     throw;
@@ -90,7 +90,7 @@ TaskFailure blame_exception(const TaskSetting& setting, const TaskOrder& order,
   } catch (const LostData& loss) {
     return {order.attempt, Cause::input_lost, loss.what(), false, {}, loss.origin};
   } catch (const IoError& error) {
-    const bool scratch = error.path().starts_with(setting.space.scratch);
+    const bool scratch = error.path().starts_with(environment.space.scratch);
     return {order.attempt, scratch ? Cause::scratch : Cause::task, error.what()};
   } catch (const Fatal& error) {
     return {order.attempt, Cause::task, error.what(), true};
@@ -99,15 +99,15 @@ TaskFailure blame_exception(const TaskSetting& setting, const TaskOrder& order,
   }
 }
 
-TaskFailure blame_crash(const TaskSetting& setting, const TaskOrder& order, const TaskWatch& watch,
-                        const std::string& what) {
+TaskFailure failure_from_crash(const TaskEnvironment& environment, const TaskOrder& order,
+                               const TaskWatch& watch, const std::string& what) {
   Incident incident{watch.probe.stage, {}, what};
   if (watch.crash != 0 && (incident.stage == Step::combine || incident.stage == Step::partition ||
                            incident.stage == Step::reduce)) {
     const std::size_t held = std::min<std::size_t>(watch.key_size, watch.key.size());
-    incident.key = key_text(setting.job, {watch.key.data(), held}, held == watch.key_size);
+    incident.key = key_text(environment.job, {watch.key.data(), held}, held == watch.key_size);
   }
-  return blame(setting, order, watch.probe, incident);
+  return blame(environment, order, watch.probe, incident);
 }
 
 std::string task_name(TaskId task, std::uint32_t maps) {

@@ -9,11 +9,12 @@
 namespace mr::detail {
 
 // For the exception being handled.
-TaskFailure blame_exception(const TaskSetting& setting, const TaskOrder& order, const Probe& probe);
+TaskFailure failure_from_exception(const TaskEnvironment& environment, const TaskOrder& order,
+                                   const Probe& probe);
 
 // `what` is a verb phrase, such as "crashed with SIGSEGV".
-TaskFailure blame_crash(const TaskSetting& setting, const TaskOrder& order, const TaskWatch& watch,
-                        const std::string& what);
+TaskFailure failure_from_crash(const TaskEnvironment& environment, const TaskOrder& order,
+                               const TaskWatch& watch, const std::string& what);
 
 // "map task 3", or "reduce task 0".
 std::string task_name(TaskId task, std::uint32_t maps);

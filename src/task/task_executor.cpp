@@ -6,11 +6,11 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "task/part_output.hpp"
 #include "format/write/file_sink.hpp"
 #include "sort/grouped_keys.hpp"
 #include "sort/merge_passes.hpp"
 #include "sort/split_groups.hpp"
+#include "task/part_output.hpp"
 
 namespace mr::detail {
 namespace {
@@ -79,17 +79,18 @@ Unit map_unit(const JobSpec& job, const TaskOrder& order) {
   return order.failed_before || !order.skip.empty() ? Unit::line : Unit::block;
 }
 
-Workbench::Workbench(const TaskSetting& setting)
-    : setting_(setting),
-      ranges_(setting.plan.boundaries),
-      part_buffer_(setting.budget.transfer()),
-      readers_(setting.job, setting.budget, setting.plan.delimiter, setting.plan.record_size) {}
+TaskExecutor::TaskExecutor(const TaskEnvironment& environment)
+    : environment_(environment),
+      ranges_(environment.plan.boundaries),
+      part_buffer_(environment.budget.transfer()),
+      readers_(environment.job, environment.budget, environment.plan.delimiter,
+               environment.plan.record_size) {}
 
-void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
-                          std::uint64_t end, TaskContext& context, Mapper& mapper) {
+void TaskExecutor::map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
+                             std::uint64_t end, TaskContext& context, Mapper& mapper) {
   RecordReader& reader = readers_.of(piece.input);
   reader.open(piece.input, begin, end - begin);
-  const Unit unit = map_unit(setting_.job, order);
+  const Unit unit = map_unit(environment_.job, order);
   std::uint64_t count = 0;
   while (auto records = reader.next(unit)) {
     count += reader.records_in_chunk();
@@ -109,8 +110,8 @@ void Workbench::map_range(const TaskOrder& order, const MapPiece& piece, std::ui
   context.count(counter::input_records, count);
 }
 
-MapDigest Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper) {
-  const bool digested = input_of(setting_.job, order).traits.opens_file &&
+MapDigest TaskExecutor::map_pieces(const TaskOrder& order, TaskContext& context, Mapper& mapper) {
+  const bool digested = input_of(environment_.job, order).traits.opens_file &&
                         std::ranges::any_of(order.pieces, [](const MapPiece& piece) {
                           return piece.input.changed_ns != 0;
                         });
@@ -135,8 +136,8 @@ MapDigest Workbench::map_pieces(const TaskOrder& order, TaskContext& context, Ma
   return digested ? digester.digest() : MapDigest{MapDigest::unknown};
 }
 
-void Workbench::map_items(TaskContext& context, Mapper& mapper) const {
-  const MemoryInput& input = *setting_.memory_input;
+void TaskExecutor::map_items(TaskContext& context, Mapper& mapper) const {
+  const MemoryInput& input = *environment_.memory_input;
   const RecordSpan span;
   call_user(context.probe(), Step::map, [&] {
     for (std::size_t index = 0; index < input.count; ++index) {
@@ -147,15 +148,15 @@ void Workbench::map_items(TaskContext& context, Mapper& mapper) const {
   context.count(counter::input_records, input.count);
 }
 
-TaskResult Workbench::map(const TaskOrder& order, Probe& probe) {
-  const JobSpec& job = setting_.job;
-  const LaunchPlan& plan = setting_.plan;
+TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
+  const JobSpec& job = environment_.job;
+  const LaunchPlan& plan = environment_.plan;
   merge_buffers_ = {};
-  TaskContext context(plan, order, setting_.space, probe);
+  TaskContext context(plan, order, environment_.space, probe);
   const auto& make_mapper = input_of(job, order).make_mapper;
   const auto body = [&](Mapper& mapper) {
-    setting_.memory_input != nullptr ? map_items(context, mapper)
-                                     : context.set_digest(map_pieces(order, context, mapper));
+    environment_.memory_input != nullptr ? map_items(context, mapper)
+                                         : context.set_digest(map_pieces(order, context, mapper));
   };
 
   if (plan.reduces == 0) {
@@ -165,9 +166,9 @@ TaskResult Workbench::map(const TaskOrder& order, Probe& probe) {
     return part.finish(written);
   }
 
-  if (!collector_) collector_ = std::make_unique<PairCollector>(setting_.budget);
+  if (!collector_) collector_ = std::make_unique<PairCollector>(environment_.budget);
   const auto combiner = job.make_combiner ? job.make_combiner() : nullptr;
-  SpillFile file(setting_.space, map_output_name(order.attempt));
+  SpillFile file(environment_.space, map_output_name(order.attempt));
   collector_->open({plan.reduces, job.partition, job.by_range ? &ranges_ : nullptr, job.group,
                     combiner.get(), &probe},
                    file);
@@ -180,43 +181,44 @@ TaskResult Workbench::map(const TaskOrder& order, Probe& probe) {
   return result;
 }
 
-TaskResult Workbench::reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe) {
+TaskResult TaskExecutor::reduce(const TaskOrder& order, std::vector<Segment> segments,
+                                Probe& probe) {
   readers_.release();
   collector_.reset();
-  const MergeInput input(std::move(segments), setting_.budget, merge_buffers_, setting_.space,
-                         fmt::format("merge-{}", order.attempt), probe);
+  const MergeInput input(std::move(segments), environment_.budget, merge_buffers_,
+                         environment_.space, fmt::format("merge-{}", order.attempt), probe);
   std::vector<std::uint64_t> skipped;
   for (const BadRecord& bad : order.skip) skipped.push_back(bad.position);
 
-  TaskContext context(setting_.plan, order, setting_.space, probe);
-  PartOutput part(setting_.job, setting_.plan, context, part_buffer_);
+  TaskContext context(environment_.plan, order, environment_.space, probe);
+  PartOutput part(environment_.job, environment_.plan, context, part_buffer_);
   std::uint64_t written = 0;
   const auto reduce_all = [&](auto& groups) {
     const auto body = [&](Reducer& reducer) {
       call_user(probe, Step::reduce, [&] { reducer.process(groups); });
     };
-    written = run_user_task(setting_.job.make_reducer, context, body);
+    written = run_user_task(environment_.job.make_reducer, context, body);
     context.count(counter::reduce_input_keys, groups.keys());
   };
-  if (setting_.job.group) {
-    const Grouping grouping{setting_.job.group, setting_.job.partition, setting_.plan.reduces,
-                            order.task - setting_.plan.maps};
-    std::optional<Merger> merger(std::in_place, input.segments(), setting_.budget, merge_buffers_,
-                                 probe);
+  if (environment_.job.group) {
+    const Grouping grouping{environment_.job.group, environment_.job.partition,
+                            environment_.plan.reduces, order.task - environment_.plan.maps};
+    std::optional<Merger> merger(std::in_place, input.segments(), environment_.budget,
+                                 merge_buffers_, probe);
     GroupedKeys groups(*merger, grouping, probe, skipped);
     reduce_all(groups);
     merger.reset();  // which closes its files
     if (groups.may_have_split()) {
-      require_whole_groups(input.segments(), grouping, setting_.budget, merge_buffers_,
-                           setting_.space, fmt::format("groups-{}", order.attempt), probe,
+      require_whole_groups(input.segments(), grouping, environment_.budget, merge_buffers_,
+                           environment_.space, fmt::format("groups-{}", order.attempt), probe,
                            [&](std::string_view key) {
                              StringSink text;
-                             setting_.job.print_key(key, text);
+                             environment_.job.print_key(key, text);
                              return quote(text.take());
                            });
     }
   } else {
-    Merger merger(input.segments(), setting_.budget, merge_buffers_, probe, skipped);
+    Merger merger(input.segments(), environment_.budget, merge_buffers_, probe, skipped);
     reduce_all(merger);
   }
   return part.finish(written);

@@ -5,16 +5,16 @@
 #include <span>
 
 #include "base/budget.hpp"
-#include "task/task_context.hpp"
 #include "format/read/record_reader.hpp"
 #include "sort/merger.hpp"
 #include "sort/pair_collector.hpp"
 #include "sort/range_partition.hpp"
+#include "task/task_context.hpp"
 
 namespace mr::detail {
 
 // What the tasks of one worker run in. It does not change, so any thread may read it.
-struct TaskSetting {
+struct TaskEnvironment {
   JobSpec job;
   LaunchPlan plan;
   Budget budget;
@@ -30,9 +30,9 @@ struct UserFailure {
 };
 
 // Runs maps and reduces on the calling thread, and keeps their memory from one to the next.
-class Workbench {
+class TaskExecutor {
  public:
-  explicit Workbench(const TaskSetting& setting);
+  explicit TaskExecutor(const TaskEnvironment& environment);
 
   TaskResult map(const TaskOrder& order, Probe& probe);
   TaskResult reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe);
@@ -43,7 +43,7 @@ class Workbench {
   void map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
                  std::uint64_t end, TaskContext& context, Mapper& mapper);
 
-  const TaskSetting& setting_;
+  const TaskEnvironment& environment_;
   const RangePartition ranges_;
   Buffer part_buffer_;
   Readers readers_;

@@ -5,30 +5,31 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "task/failure_report.hpp"
 #include "store/client/fork_proxy.hpp"
+#include "task/failure_report.hpp"
 
 namespace mr::detail {
 
-Runner::Runner(const TaskSetting& setting, const Options& options, Mailbox& mailbox, Send send)
-    : setting_(setting),
+AttemptQueue::AttemptQueue(const TaskEnvironment& environment, const Options& options,
+                           Mailbox& mailbox, Send send)
+    : environment_(environment),
       options_(options),
       mailbox_(mailbox),
       send_(std::move(send)),
-      bench_(setting),
+      executor_(environment),
       tasks_(options.local),
       syncs_(options.local) {}
 
-void Runner::add(TaskOrder order, std::shared_ptr<Inbox> inbox) {
-  const bool ready = inbox == nullptr;
-  queue_.push_back(std::make_shared<Attempt>(Attempt{std::move(order), std::move(inbox), ready}));
+void AttemptQueue::add(TaskOrder order, std::shared_ptr<PartitionBuffer> input) {
+  const bool ready = input == nullptr;
+  queue_.push_back(std::make_shared<Attempt>(Attempt{std::move(order), std::move(input), ready}));
 }
 
-void Runner::release(AttemptId attempt) {
+void AttemptQueue::release(AttemptId attempt) {
   for (const auto& queued : queue_) queued->ready |= queued->order.attempt == attempt;
 }
 
-void Runner::cancel(AttemptId attempt) {
+void AttemptQueue::cancel(AttemptId attempt) {
   if (running_ && running_->order.attempt == attempt) {
     running_->cancelled = true;
     watch_->probe.cancelled = true;
@@ -42,7 +43,7 @@ void Runner::cancel(AttemptId attempt) {
   }
 }
 
-void Runner::cancel_all() {
+void AttemptQueue::cancel_all() {
   queue_.clear();
   if (running_) cancel(running_->order.attempt);
   // The master may have accepted these, so their files stay.
@@ -50,20 +51,20 @@ void Runner::cancel_all() {
   computed_.clear();
 }
 
-std::shared_ptr<const StoredOutput> Runner::take_output(AttemptId attempt) {
+std::shared_ptr<const StoredOutput> AttemptQueue::take_output(AttemptId attempt) {
   const auto entry = computed_.extract(attempt);
   return entry ? entry.mapped()->output : nullptr;
 }
 
-bool Runner::take_moved() {
+bool AttemptQueue::take_moved() {
   const std::uint64_t now = watch_->probe.mark();
   return std::exchange(mark_, now) != now;
 }
 
-void Runner::poll() {
+void AttemptQueue::poll() {
   if (crashed() && !watch_->crash_seen) {
     TaskFailure failure =
-        blame_crash(setting_, running_->order, *watch_, describe_crash(watch_->crash));
+        failure_from_crash(environment_, running_->order, *watch_, describe_crash(watch_->crash));
     failure.cause = Cause::crash;
     send_(failure);
     watch_->crash_seen = true;
@@ -71,7 +72,7 @@ void Runner::poll() {
   if (!running_ && !queue_.empty() && queue_.front()->ready) start_next();
 }
 
-void Runner::start_next() {
+void AttemptQueue::start_next() {
   running_ = std::move(queue_.front());
   queue_.pop_front();
   watch_->crash = 0;
@@ -83,7 +84,7 @@ void Runner::start_next() {
   });
 }
 
-void Runner::on_computed(const AttemptPointer& attempt) {
+void AttemptQueue::on_computed(const AttemptPointer& attempt) {
   running_.reset();
   const auto* result = std::get_if<TaskResult>(&attempt->outcome);
   if (attempt->cancelled) {
@@ -99,16 +100,16 @@ void Runner::on_computed(const AttemptPointer& attempt) {
   });
 }
 
-void Runner::report(const AttemptPointer& attempt) {
+void AttemptQueue::report(const AttemptPointer& attempt) {
   if (attempt->cancelled) return send_(TaskFailure{attempt->order.attempt, Cause::cancelled});
   std::visit([&](const auto& outcome) { send_(outcome); }, attempt->outcome);
   if (!attempt->output) computed_.erase(attempt->order.attempt);
 }
 
-void Runner::discard(const Attempt& attempt) {
+void AttemptQueue::discard(const Attempt& attempt) {
   const auto* result = std::get_if<TaskResult>(&attempt.outcome);
   if (result == nullptr || result->adopted) return;
-  const LaunchPlan& plan = setting_.plan;
+  const LaunchPlan& plan = environment_.plan;
   for (const OutputFile& file : result->files) {
     if (try_remove(join(plan.staging, file.staged)) || plan.store_staging.empty()) continue;
     try {
@@ -117,13 +118,13 @@ void Runner::discard(const Attempt& attempt) {
       break;  // the store has closed, and the commit removes what it finds staged
     }
   }
-  if (result->output.path.starts_with(setting_.space.scratch)) {
-    *setting_.space.scratch_used -= result->output.size;
+  if (result->output.path.starts_with(environment_.space.scratch)) {
+    *environment_.space.scratch_used -= result->output.size;
   }
   if (!result->output.path.empty()) try_remove(result->output.path);
 }
 
-void Runner::run(Attempt& attempt) {
+void AttemptQueue::run(Attempt& attempt) {
   try {
     if (!attempt.order.adopt.empty()) {
       attempt.outcome = adopt(attempt);
@@ -135,12 +136,12 @@ void Runner::run(Attempt& attempt) {
         // This is the main thread, so no other is left to tell of it.
         alarm(5);
         const auto failure =
-            blame_crash(setting_, attempt.order, *watch_, describe_crash(watch_->crash));
-        print_lines(setting_.job.name, task_name(attempt.order.task, setting_.plan.maps) +
-                                           " failed: " + failure.message);
+            failure_from_crash(environment_, attempt.order, *watch_, describe_crash(watch_->crash));
+        print_lines(environment_.job.name, task_name(attempt.order.task, environment_.plan.maps) +
+                                               " failed: " + failure.message);
         _exit(static_cast<int>(Status::failed));
       });
-      attempt.outcome = compute(attempt, bench_);
+      attempt.outcome = compute(attempt, executor_);
     }
     const auto* result = std::get_if<TaskResult>(&attempt.outcome);
     if (result != nullptr && !attempt.output && !result->output.path.empty()) {
@@ -148,41 +149,42 @@ void Runner::run(Attempt& attempt) {
           Origin{attempt.order.task, attempt.order.attempt}, result->output);
     }
   } catch (...) {
-    attempt.outcome = blame_exception(setting_, attempt.order, watch_->probe);
+    attempt.outcome = failure_from_exception(environment_, attempt.order, watch_->probe);
   }
-  attempt.inbox.reset();
+  attempt.input.reset();
 }
 
-Outcome Runner::compute(Attempt& attempt, Workbench& bench) {
+AttemptOutcome AttemptQueue::compute(Attempt& attempt, TaskExecutor& executor) {
   try {
-    const LaunchPlan& plan = setting_.plan;
+    const LaunchPlan& plan = environment_.plan;
     if (!plan.store_staging.empty()) volume_for(plan.store_staging)->make_spool();
-    if (attempt.inbox)
-      return bench.reduce(attempt.order, attempt.inbox->take_segments(), watch_->probe);
+    if (attempt.input)
+      return executor.reduce(attempt.order, attempt.input->take_segments(), watch_->probe);
     read_tally() = {};
-    TaskResult result = bench.map(attempt.order, watch_->probe);
+    TaskResult result = executor.map(attempt.order, watch_->probe);
     result.read = read_tally();
     return result;
   } catch (...) {
     watch_->probe.enter(Step::engine);
-    return blame_exception(setting_, attempt.order, watch_->probe);
+    return failure_from_exception(environment_, attempt.order, watch_->probe);
   }
 }
 
-Outcome Runner::compute_in_child(Attempt& attempt) {
-  const chunks::Relay relay;
+AttemptOutcome AttemptQueue::compute_in_child(Attempt& attempt) {
+  const chunks::ForkProxy proxy;
   const ChildEnd end = run_in_child(*watch_, options_.task_timeout, [&] {
-    relay.use_in_child();
-    return to_bytes(compute(attempt, bench_));
+    proxy.use_in_child();
+    return to_bytes(compute(attempt, executor_));
   });
-  if (end.answer) return from_bytes<Outcome>(*end.answer);
-  const std::string spill = join(setting_.space.scratch, map_output_name(attempt.order.attempt));
-  if (const auto left = find_status(spill)) *setting_.space.scratch_used -= left->size;
+  if (end.answer) return from_bytes<AttemptOutcome>(*end.answer);
+  const std::string spill =
+      join(environment_.space.scratch, map_output_name(attempt.order.attempt));
+  if (const auto left = find_status(spill)) *environment_.space.scratch_used -= left->size;
   try_remove(spill);
-  return blame_crash(setting_, attempt.order, *watch_, end.otherwise);
+  return failure_from_crash(environment_, attempt.order, *watch_, end.otherwise);
 }
 
-Outcome Runner::adopt(Attempt& attempt) {
+AttemptOutcome AttemptQueue::adopt(Attempt& attempt) {
   const TaskOrder& order = attempt.order;
   for (std::uint32_t index = 0; index < order.adopt.size(); ++index) {
     try {
@@ -198,10 +200,10 @@ Outcome Runner::adopt(Attempt& attempt) {
   return TaskFailure{order.attempt, Cause::not_found};
 }
 
-void Runner::sync(Attempt& attempt) const {
+void AttemptQueue::sync(Attempt& attempt) const {
   try {
     for (const OutputFile& file : std::get<TaskResult>(attempt.outcome).files) {
-      const LaunchPlan& plan = setting_.plan;
+      const LaunchPlan& plan = environment_.plan;
       const std::string staged = join(plan.staging, file.staged);
       if (plan.store_staging.empty()) {
         sync_file(staged);
@@ -212,7 +214,7 @@ void Runner::sync(Attempt& attempt) const {
     }
   } catch (...) {
     attempt.output.reset();
-    attempt.outcome = blame_exception(setting_, attempt.order, Probe{});
+    attempt.outcome = failure_from_exception(environment_, attempt.order, Probe{});
   }
 }
 

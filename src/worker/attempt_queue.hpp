@@ -7,23 +7,24 @@
 
 #include "base/executor.hpp"
 #include "base/shared.hpp"
+#include "job/messages.hpp"
+#include "mr/options.hpp"
 #include "shuffle/partition_buffer.hpp"
 #include "task/child_process.hpp"
-#include "job/messages.hpp"
 #include "task/task_executor.hpp"
-#include "mr/options.hpp"
 
 namespace mr::detail {
 
 // A worker's queue of attempts. One thread runs user code, and another syncs what it wrote, so
 // the next task starts meanwhile. Main thread only.
-class Runner {
+class AttemptQueue {
  public:
   using Send = std::function<void(const ToMaster&)>;
-  Runner(const TaskSetting& setting, const Options& options, Mailbox& mailbox, Send send);
+  AttemptQueue(const TaskEnvironment& environment, const Options& options, Mailbox& mailbox,
+               Send send);
 
-  // A reduce has an inbox, and waits for release().
-  void add(TaskOrder order, std::shared_ptr<Inbox> inbox = nullptr);
+  // A reduce has an input, and waits for release().
+  void add(TaskOrder order, std::shared_ptr<PartitionBuffer> input = nullptr);
   void release(AttemptId attempt);
   void cancel(AttemptId attempt);
   void cancel_all();
@@ -40,10 +41,10 @@ class Runner {
  private:
   struct Attempt {
     TaskOrder order;
-    std::shared_ptr<Inbox> inbox;
+    std::shared_ptr<PartitionBuffer> input;
     bool ready = false;
     bool cancelled = false;
-    Outcome outcome;
+    AttemptOutcome outcome;
     std::shared_ptr<const StoredOutput> output;
   };
   using AttemptPointer = std::shared_ptr<Attempt>;
@@ -55,17 +56,17 @@ class Runner {
 
   // On the task's thread, or the one that syncs.
   void run(Attempt& attempt);
-  Outcome compute(Attempt& attempt, Workbench& bench);
-  Outcome compute_in_child(Attempt& attempt);
-  Outcome adopt(Attempt& attempt);
+  AttemptOutcome compute(Attempt& attempt, TaskExecutor& executor);
+  AttemptOutcome compute_in_child(Attempt& attempt);
+  AttemptOutcome adopt(Attempt& attempt);
   void sync(Attempt& attempt) const;
 
-  const TaskSetting& setting_;
+  const TaskEnvironment& environment_;
   const Options& options_;
   Mailbox& mailbox_;
   Send send_;
   Shared<TaskWatch> watch_;
-  Workbench bench_;
+  TaskExecutor executor_;
 
   std::deque<AttemptPointer> queue_;
   AttemptPointer running_;

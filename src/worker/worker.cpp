@@ -6,13 +6,13 @@
 
 #include "base/host/limits.hpp"
 #include "base/text.hpp"
-#include "worker/output_saver.hpp"
 #include "format/output_names.hpp"
+#include "worker/output_saver.hpp"
 
 namespace mr::detail {
 namespace {
 
-// How long an ending waits for a cancelled task before it cleans up around it.
+// How long the end of a job waits for a cancelled task before it cleans up around it.
 constexpr double task_grace = 0.3;
 // A disk under load may be silent for long. This is in units of --worker-timeout.
 constexpr double busy_disk_timeouts = 10;
@@ -69,7 +69,7 @@ bool Worker::step() {
   }
   if (now - last_heard_ > options_.worker_timeout) lose_master();
   exchange_.poll();
-  if (runner_) runner_->poll();
+  if (attempts_) attempts_->poll();
   if (closing_ != Closing::leaving) beat(now);
   closing_ == Closing::no ? watch_scratch(now) : wind_up(now);
   return !deliveries.empty();
@@ -80,8 +80,8 @@ void Worker::beat(double now) {
   if (now - last_beat_ < heartbeat_interval(options_.worker_timeout) && stop == stop_told_) return;
   last_beat_ = now;
   stop_told_ = stop;
-  const bool task_moved = runner_ && runner_->take_moved();
-  if (task_moved || !runner_ || (runner_->idle() && files_.idle())) task_moved_at_ = now;
+  const bool task_moved = attempts_ && attempts_->take_moved();
+  if (task_moved || !attempts_ || (attempts_->idle() && files_.idle())) task_moved_at_ = now;
   send(message::Heartbeat{task_moved, exchange_.take_moved(), stop});
 }
 
@@ -98,31 +98,31 @@ void Worker::watch_scratch(double now) {
 }
 
 void Worker::handle(LaunchPlan& plan) {
-  setting_ = std::make_unique<TaskSetting>();
-  setting_->job = std::move(job_);
-  setting_->budget = {plan.memory, scratch_.root()->in_memory};
-  setting_->space.scratch = scratch_.directory(plan, id_);
-  setting_->space.label = scratch_label(plan.family);
-  setting_->space.overflow =
+  environment_ = std::make_unique<TaskEnvironment>();
+  environment_->job = std::move(job_);
+  environment_->budget = {plan.memory, scratch_.root()->in_memory};
+  environment_->space.scratch = scratch_.directory(plan, id_);
+  environment_->space.label = scratch_label(plan.family);
+  environment_->space.overflow =
       join(join(plan.output, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
-  setting_->space.scratch_quota = setting_->budget.scratch();
+  environment_->space.scratch_quota = environment_->budget.scratch();
   if (!plan.store_staging.empty()) {
     if (std::string spool = volume_for(plan.store_staging)->spool(); !spool.empty()) {
       plan.staging = std::move(spool);
       spool_watch_.emplace();
     }
   }
-  setting_->plan = std::move(plan);
-  runner_ = std::make_unique<Runner>(*setting_, options_, *mailbox_,
-                                     [this](const ToMaster& message) { send(message); });
+  environment_->plan = std::move(plan);
+  attempts_ = std::make_unique<AttemptQueue>(*environment_, options_, *mailbox_,
+                                             [this](const ToMaster& message) { send(message); });
 }
 
-void Worker::handle(const message::Sweep& sweep) {
-  if (!scratch_hung_) scratch_.sweep(setting_->plan, sweep.roots, sweep.this_launch_too);
+void Worker::handle(const message::CleanScratch& sweep) {
+  if (!scratch_hung_) scratch_.sweep(environment_->plan, sweep.roots, sweep.this_launch_too);
 }
 
 void Worker::handle(const command::HoldOutput& hold) {
-  if (auto output = runner_->take_output(hold.attempt)) held_[hold.task] = std::move(output);
+  if (auto output = attempts_->take_output(hold.attempt)) held_[hold.task] = std::move(output);
   held_list_.reset();
 }
 
@@ -138,36 +138,37 @@ void Worker::handle(message::Wave& wave) {
     return static_cast<std::size_t>(std::lower_bound(members.begin(), members.end(), worker) -
                                     members.begin());
   };
-  if (!pages_) pages_ = std::make_shared<PagePool>(setting_->budget);
+  if (!pages_) pages_ = std::make_shared<PagePool>(environment_->budget);
   if (!held_list_) {
     auto list = std::make_shared<HeldOutputs>();
     for (const auto& [task, output] : held_) list->push_back(output);
     held_list_ = std::move(list);
   }
-  Shuffle::Plan plan{.self = place_of(id_), .maps = setting_->plan.maps, .held = held_list_};
+  ShuffleStreams::Plan plan{
+      .self = place_of(id_), .maps = environment_->plan.maps, .held = held_list_};
   plan.partitions.resize(members.size());
   for (const Assignment& reduce : wave.plan.reduces) {
     const std::uint32_t partition = reduce.task - plan.maps;
     plan.partitions[place_of(reduce.worker)].push_back(partition);
     if (reduce.worker != id_) continue;
-    const auto inbox =
-        std::make_shared<Inbox>(pages_, setting_->space, fmt::format("inbox-{}", reduce.attempt));
-    plan.inboxes[partition] = inbox;
-    awaited_.emplace_back(reduce.attempt, inbox);
+    const auto input = std::make_shared<PartitionBuffer>(
+        pages_, environment_->space, fmt::format("partition-{}", reduce.attempt));
+    plan.inputs[partition] = input;
+    awaited_.emplace_back(reduce.attempt, input);
     const auto given = std::find_if(wave.orders.begin(), wave.orders.end(), [&](const auto& each) {
       return each.attempt == reduce.attempt;
     });
-    runner_->add(given != wave.orders.end() ? *given : TaskOrder{reduce.attempt, reduce.task},
-                 inbox);
+    attempts_->add(given != wave.orders.end() ? *given : TaskOrder{reduce.attempt, reduce.task},
+                   input);
   }
-  exchange_.start(wave.plan, std::move(plan), setting_->budget.round());
+  exchange_.start(wave.plan, std::move(plan), environment_->budget.round());
 }
 
 void Worker::on_wave_done(message::WaveDone done) {
-  for (const auto& [attempt, inbox] : std::exchange(awaited_, {})) {
+  for (const auto& [attempt, input] : std::exchange(awaited_, {})) {
     if (done.broken) break;
-    done.bytes.push_back(inbox->bytes());
-    runner_->release(attempt);
+    done.bytes.push_back(input->bytes());
+    attempts_->release(attempt);
   }
   send(done);
 }
@@ -180,28 +181,28 @@ void Worker::handle(const message::AbandonWave& /*abandon*/) {
 void Worker::handle(const message::Save& save) {
   if (scratch_hung_) return send(message::Saved{{}, true, scratch_.silence_message()});
   files_.run([this, outputs = save.outputs] {
-    const std::string checkpoint = join(setting_->plan.output, checkpoint_name);
+    const std::string checkpoint = join(environment_->plan.output, checkpoint_name);
     save_outputs(outputs,
-                 join(checkpoint, fmt::format("maps-{}-{}.pack", setting_->plan.token, id_)),
+                 join(checkpoint, fmt::format("maps-{}-{}.pack", environment_->plan.token, id_)),
                  checkpoint + '/', stop_saving_, [this](message::Saved saved) {
                    mailbox_->post([this, saved = std::move(saved)] { send(saved); });
                  });
   });
 }
 
-void Worker::handle(const message::Dismiss& /*dismiss*/) {
+void Worker::handle(const message::DropAllWork& /*dismiss*/) {
   handle(message::AbandonWave{});
-  if (runner_) runner_->cancel_all();
+  if (attempts_) attempts_->cancel_all();
   held_.clear();
   held_list_.reset();
-  if (runner_ && !runner_->crashed()) send(message::Rejoin{});
+  if (attempts_ && !attempts_->crashed()) send(message::Rejoin{});
 }
 
 void Worker::handle(message::Finish& finish) {
   finish_ = std::move(finish);
   stop_saving_ = true;
   handle(message::AbandonWave{});
-  if (runner_) runner_->cancel_all();
+  if (attempts_) attempts_->cancel_all();
   closing_ = Closing::waiting;
   finished_at_ = clock_.now();
 }
@@ -224,10 +225,10 @@ bool Worker::may_wait_for_scratch(double now) {
 }
 
 void Worker::wind_up(double now) {
-  if (closing_ == Closing::waiting &&
-      (now > finished_at_ + task_grace || !runner_ || runner_->idle() || runner_->crashed())) {
+  if (closing_ == Closing::waiting && (now > finished_at_ + task_grace || !attempts_ ||
+                                       attempts_->idle() || attempts_->crashed())) {
     closing_ = Closing::cleaning;
-    if (setting_ && !finish_.keep_scratch) scratch_.remove(setting_->space.scratch);
+    if (environment_ && !finish_.keep_scratch) scratch_.remove(environment_->space.scratch);
   }
   if (closing_ == Closing::cleaning) {
     const bool working = scratch_.busy() || (!files_.idle() && !finish_.keep_scratch);
@@ -236,14 +237,16 @@ void Worker::wind_up(double now) {
     closing_ = Closing::leaving;
   }
   if (closing_ == Closing::leaving && release_) {
-    ending_ = finish_.ending;
+    outcome_ = finish_.outcome;
   }
 }
 
 void Worker::remove_scratch() {
-  if (setting_ && !finish_.keep_scratch) remove_tree(setting_->space.scratch);
+  if (environment_ && !finish_.keep_scratch) remove_tree(environment_->space.scratch);
 }
 
-bool Worker::idle() { return (!runner_ || runner_->idle()) && exchange_.idle() && files_.idle(); }
+bool Worker::idle() {
+  return (!attempts_ || attempts_->idle()) && exchange_.idle() && files_.idle();
+}
 
 }  // namespace mr::detail

@@ -7,9 +7,9 @@
 
 #include "base/clock.hpp"
 #include "shuffle/exchange.hpp"
+#include "store/client/spool_watch.hpp"
 #include "worker/attempt_queue.hpp"
 #include "worker/scratch.hpp"
-#include "store/client/spool_watch.hpp"
 
 namespace mr::detail {
 
@@ -25,15 +25,15 @@ class Worker {
   bool step();
   bool in_round() const { return exchange_.in_round(); }
   // Set once the launch is over for this worker.
-  const std::optional<Ending>& ending() const { return ending_; }
+  const std::optional<JobOutcome>& outcome() const { return outcome_; }
 
-  // The rest is for after the ending.
+  // The rest is for after that.
   void close_link() { link_.reset(); }
   bool lost_master() const { return lost_master_; }
   bool intact() const { return release_ && release_->intact; }
   // While a thread is still at work, destruction waits for it; after a crash, for ever.
   bool idle();
-  bool crashed() const { return runner_ && runner_->crashed(); }
+  bool crashed() const { return attempts_ && attempts_->crashed(); }
   void remove_scratch();
 
  private:
@@ -42,16 +42,16 @@ class Worker {
 
   void handle(const message::Ping& /*ping*/) {}
   void handle(LaunchPlan& plan);
-  void handle(const message::Sweep& sweep);
-  void handle(TaskOrder& order) { runner_->add(std::move(order)); }
+  void handle(const message::CleanScratch& sweep);
+  void handle(TaskOrder& order) { attempts_->add(std::move(order)); }
   void handle(const command::HoldOutput& hold);
   void handle(const command::DropOutput& drop);
-  void handle(const command::Cancel& cancel) { runner_->cancel(cancel.attempt); }
+  void handle(const command::Cancel& cancel) { attempts_->cancel(cancel.attempt); }
   void handle(message::Wave& wave);
   void handle(const message::AbandonWave& abandon);
   void handle(const message::Save& save);
   void handle(const message::Halt& /*halt*/) { exchange_.cut(); }
-  void handle(const message::Dismiss& dismiss);
+  void handle(const message::DropAllWork& dismiss);
   void handle(message::Finish& finish);
   void handle(const message::Release& release) { release_ = release; }
 
@@ -77,12 +77,12 @@ class Worker {
   std::optional<chunks::SpoolWatch> spool_watch_;
   bool scratch_hung_ = false;
   double task_moved_at_ = 0;
-  std::unique_ptr<TaskSetting> setting_;
+  std::unique_ptr<TaskEnvironment> environment_;
   std::shared_ptr<PagePool> pages_;
   std::map<TaskId, std::shared_ptr<const StoredOutput>> held_;
   std::shared_ptr<const HeldOutputs> held_list_;  // null when held_ has changed
-  std::vector<std::pair<AttemptId, std::shared_ptr<Inbox>>> awaited_;
-  std::unique_ptr<Runner> runner_;
+  std::vector<std::pair<AttemptId, std::shared_ptr<PartitionBuffer>>> awaited_;
+  std::unique_ptr<AttemptQueue> attempts_;
   Exchange exchange_;
 
   enum class Closing { no, waiting, cleaning, leaving };
@@ -90,7 +90,7 @@ class Worker {
   double finished_at_ = 0;
   message::Finish finish_;
   std::optional<message::Release> release_;
-  std::optional<Ending> ending_;
+  std::optional<JobOutcome> outcome_;
   bool lost_master_ = false;
 
   std::atomic<bool> stop_saving_{false};

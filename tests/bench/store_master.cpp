@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "base/clock.hpp"
-#include "store/master/replica_manager.hpp"
 #include "store/master/journal.hpp"
+#include "store/master/replica_manager.hpp"
 
 namespace {
 
@@ -35,7 +35,7 @@ void start(const std::string& store) {
   const ChunkId first = catalog.files.begin()->second.chunks.at(0);
   journal.begin(0);
   journal.flush();
-  Care care(journal.catalog(), disks, journal.mark().epoch);
+  ReplicaManager care(journal.catalog(), disks, journal.mark().epoch);
   for (DiskId disk = 0; disk < disks; ++disk) {
     std::vector<ChunkName> held;
     for (std::uint64_t replica = 0; replica < 3; ++replica) {

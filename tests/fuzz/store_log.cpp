@@ -10,9 +10,9 @@
 #include "fuzz/harness.hpp"
 #include "fuzz/memory_cursor.hpp"
 #include "mr/store.hpp"
-#include "store/server/chunk_file.hpp"
-#include "store/master/log.hpp"
 #include "store/client/record_frame.hpp"
+#include "store/master/log.hpp"
+#include "store/server/chunk_file.hpp"
 
 namespace mr::fuzz {
 namespace {
@@ -41,7 +41,7 @@ void require_sound(const Catalog& catalog) {
     }
   }
   require(owned.size() == catalog.chunks.size(), "every chunk is in a file");
-  require(std::ranges::is_sorted(catalog.launches, {}, &Mark::epoch), "epochs rise");
+  require(std::ranges::is_sorted(catalog.launches, {}, &LogPosition::epoch), "epochs rise");
   catalog.list("", false);
 }
 

@@ -29,12 +29,12 @@ std::string rank() {
 
 // TROUBLE_FAULT is "<N> <once|always|kill|hang>": what happens at the Nth call that changes a file
 // whose path holds TROUBLE_FAULT_PATH.
-class FaultyFiles final : public mr::detail::FileSystem {
+class FaultyFiles final : public mr::detail::SystemCalls {
  public:
   FaultyFiles() { std::istringstream(setting("FAULT")) >> fault_at_ >> kind_; }
 
   int open(const std::string& path, int flags, mode_t mode) override {
-    return (flags & O_CREAT) != 0 && fails(path) ? -1 : FileSystem::open(path, flags, mode);
+    return (flags & O_CREAT) != 0 && fails(path) ? -1 : SystemCalls::open(path, flags, mode);
   }
   ssize_t write(int descriptor, const std::string& path, std::string_view bytes) override {
     if (scratch_bytes_ > 0 && path.find("/mrapp-") != std::string::npos &&
@@ -46,24 +46,24 @@ class FaultyFiles final : public mr::detail::FileSystem {
     // In two halves, so that a fault may leave a torn write.
     const std::size_t size =
         fault_at_ > 0 && bytes.size() > 2000 ? bytes.size() / 2 + 1000 : bytes.size();
-    return fails(path) ? -1 : FileSystem::write(descriptor, path, bytes.substr(0, size));
+    return fails(path) ? -1 : SystemCalls::write(descriptor, path, bytes.substr(0, size));
   }
   int fsync(int descriptor, const std::string& path) override {
     if (path.find("/launch-") != std::string::npos) event("sync");
-    return fails(path) ? -1 : FileSystem::fsync(descriptor, path);
+    return fails(path) ? -1 : SystemCalls::fsync(descriptor, path);
   }
   int rename(const std::string& from, const std::string& to) override {
     if (to.find("/part-") != std::string::npos) event("publish");
     if (to.ends_with("/_SUCCESS")) event("commit");
     if (to.ends_with("/_SUCCESS") && to.find("/stages-") == std::string::npos) event("success");
     if (to.find("/old-") != std::string::npos) event("discard");
-    const int result = fails(to) ? -1 : FileSystem::rename(from, to);
+    const int result = fails(to) ? -1 : SystemCalls::rename(from, to);
     if (to.find("/state-") != std::string::npos) event("checkpoint");
     return result;
   }
   int mkdir(const std::string& path, mode_t mode) override {
     if (path.ends_with("/_checkpoint")) event("claim");
-    return fails(path) ? -1 : FileSystem::mkdir(path, mode);
+    return fails(path) ? -1 : SystemCalls::mkdir(path, mode);
   }
 
  private:
@@ -127,7 +127,7 @@ void event(const std::string& what) {
 
 void install_file_faults() {
   static FaultyFiles files;
-  mr::detail::use_file_system(&files);
+  mr::detail::use_system_calls(&files);
 }
 
 }  // namespace trouble

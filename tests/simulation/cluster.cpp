@@ -33,9 +33,9 @@ class Cluster {
   explicit Cluster(const ClusterModel& model)
       : model_(model),
         random_(model.seed),
-        chronicle_(history_, "", workload_of(model)),
+        recorder_(history_, "", workload_of(model)),
         scheduler_(workload_of(model),
-                   [this](const AttemptRecord& attempt) { chronicle_.attempt_ended(attempt); }),
+                   [this](const AttemptRecord& attempt) { recorder_.attempt_ended(attempt); }),
         workers_(model.workers),
         accepted_(model.reduces) {
     for (WorkerId id = 0; id < model.workers; ++id) scheduler_.join(id, id);
@@ -46,7 +46,7 @@ class Cluster {
     bool struck = model_.killed == 0;
     for (double last_event = 0; !scheduler_.finished(); now_ += tick) {
       scheduler_.set_time(now_);
-      chronicle_.set_time(now_, now_);
+      recorder_.set_time(now_, now_);
       for (; !events_.empty() && events_.begin()->first <= now_; last_event = now_) {
         events_.extract(events_.begin()).mapped()();
       }
@@ -92,7 +92,7 @@ class Cluster {
   void kill(WorkerId id) {
     workers_[id] = {.alive = false, .slowness = workers_[id].slowness};
     after(model_.noticed_after, [this, id] {
-      chronicle_.worker_lost(id);
+      recorder_.worker_lost(id);
       scheduler_.lose(id);
     });
     if (model_.back_after < 0) return;
@@ -185,7 +185,7 @@ class Cluster {
   const ClusterModel& model_;
   std::mt19937_64 random_;
   History history_;
-  Chronicle chronicle_;
+  HistoryRecorder recorder_;
   Scheduler scheduler_;
   std::vector<Worker> workers_;
   std::vector<int> accepted_;

@@ -5,9 +5,9 @@
 
 #include "mr/read_all.hpp"
 #include "mr/store.hpp"
+#include "store/client/record_frame.hpp"
 #include "store/master/replica_manager.hpp"
 #include "store/server/disk.hpp"
-#include "store/client/record_frame.hpp"
 #include "support/files.hpp"
 
 namespace mr::detail::chunks {
@@ -34,16 +34,16 @@ class Cluster : public ::testing::Test {
     care->survey();
     for (int rounds = 0; rounds == 0 || !care->idle(); ++rounds) {
       ASSERT_LT(rounds, 10'000);
-      const Care::Orders orders = care->advance();
+      const ReplicaManager::Orders orders = care->advance();
       for (const auto& [disk, chunks] : orders.removals) {
         for (const ChunkName& chunk : chunks) disks[disk].erase(chunk.id);
         care->removed(chunks);
       }
-      for (const Care::Copy& copy : orders.copies) {
+      for (const ReplicaManager::Copy& copy : orders.copies) {
         ASSERT_TRUE(disks[copy.chunk.disks.at(0)].contains(copy.chunk.id));
         copied.push_back(copy.chunk.id);
         disks[copy.to].insert(copy.chunk.id);
-        care->copied(copy, Care::Copied::done);
+        care->copied(copy, ReplicaManager::Copied::done);
       }
     }
   }
@@ -53,7 +53,7 @@ class Cluster : public ::testing::Test {
   }
 
   Catalog catalog;
-  std::optional<Care> care;
+  std::optional<ReplicaManager> care;
   std::vector<std::set<ChunkId>> disks;
   std::vector<ChunkId> copied;
 };
@@ -100,7 +100,7 @@ TEST_F(Cluster, TheLastReplicaStaysThoughDamaged) {
   start({{1}, {}}, 1);
   care->found_bad(1, 0, false);
   const auto orders = care->advance();
-  care->copied(orders.copies.at(0), Care::Copied::no_source);
+  care->copied(orders.copies.at(0), ReplicaManager::Copied::no_source);
   EXPECT_TRUE(care->advance().removals.empty() && orders.removals.empty() && care->idle());
   EXPECT_EQ(care->locate(1).disks, std::vector<DiskId>{0});
 }

@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "base/errors.hpp"
-#include "base/fs/system_calls.hpp"
 #include "base/fs/name_cache.hpp"
+#include "base/fs/system_calls.hpp"
 #include "base/fs/volume.hpp"
 
 namespace mr::detail {
@@ -73,7 +73,8 @@ auto uninterrupted(Call call) {
 File::File(std::string path, int flags, mode_t mode, std::string_view action)
     : path_(std::move(path)) {
   descriptor_ = past_name_cache(
-      [&] { return uninterrupted([&] { return file_system().open(path_, flags, mode); }); }, path_);
+      [&] { return uninterrupted([&] { return system_calls().open(path_, flags, mode); }); },
+      path_);
   if (descriptor_ < 0) fail(action, path_);
 }
 
@@ -134,7 +135,7 @@ void File::read_exactly(std::uint64_t offset, char* to, std::size_t size) const 
 void File::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t put =
-        uninterrupted([&] { return file_system().write(descriptor_, path_, bytes); });
+        uninterrupted([&] { return system_calls().write(descriptor_, path_, bytes); });
     if (put < 0) fail("write", path_);
     bytes.remove_prefix(static_cast<std::size_t>(put));
   }
@@ -158,7 +159,7 @@ bool File::try_lock() const {
 void File::start_writeback() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
 
 void File::sync() {
-  if (uninterrupted([&] { return file_system().fsync(descriptor_, path_); }) != 0) {
+  if (uninterrupted([&] { return system_calls().fsync(descriptor_, path_); }) != 0) {
     fail("sync", path_);
   }
 }
@@ -239,7 +240,7 @@ std::vector<DirectoryEntry> list_with_status(const std::string& path) {
 }
 
 bool make_directory(const std::string& path, mode_t mode) {
-  if (past_name_cache([&] { return file_system().mkdir(path, mode); }, path) == 0) return true;
+  if (past_name_cache([&] { return system_calls().mkdir(path, mode); }, path) == 0) return true;
   if (errno != EEXIST) fail("create", path);
   return false;
 }
@@ -257,7 +258,7 @@ void make_directories(const std::string& path) {
 }
 
 void rename_path(const std::string& from, const std::string& to) {
-  if (past_name_cache([&] { return file_system().rename(from, to); }, from, to) != 0)
+  if (past_name_cache([&] { return system_calls().rename(from, to); }, from, to) != 0)
     fail("rename", from);
 }
 
@@ -280,7 +281,7 @@ void sync_directory(const std::string& path) {
 }
 
 bool try_remove(const std::string& path) noexcept {
-  return past_name_cache([&] { return file_system().remove(path); }, path) == 0;
+  return past_name_cache([&] { return system_calls().remove(path); }, path) == 0;
 }
 
 void remove_tree(const std::string& path) noexcept {

@@ -8,32 +8,32 @@
 
 namespace mr::detail {
 namespace {
-FileSystem* replaced = nullptr;
+SystemCalls* replaced = nullptr;
 }
 
-int FileSystem::open(const std::string& path, int flags, mode_t mode) {
+int SystemCalls::open(const std::string& path, int flags, mode_t mode) {
   return ::open(path.c_str(), flags | O_CLOEXEC, mode);
 }
 
-ssize_t FileSystem::write(int descriptor, const std::string& /*path*/, std::string_view bytes) {
+ssize_t SystemCalls::write(int descriptor, const std::string& /*path*/, std::string_view bytes) {
   return ::write(descriptor, bytes.data(), bytes.size());
 }
 
-int FileSystem::fsync(int descriptor, const std::string& /*path*/) { return ::fsync(descriptor); }
+int SystemCalls::fsync(int descriptor, const std::string& /*path*/) { return ::fsync(descriptor); }
 
-int FileSystem::rename(const std::string& from, const std::string& to) {
+int SystemCalls::rename(const std::string& from, const std::string& to) {
   return std::rename(from.c_str(), to.c_str());
 }
 
-int FileSystem::mkdir(const std::string& path, mode_t mode) { return ::mkdir(path.c_str(), mode); }
+int SystemCalls::mkdir(const std::string& path, mode_t mode) { return ::mkdir(path.c_str(), mode); }
 
-int FileSystem::remove(const std::string& path) { return std::remove(path.c_str()); }
+int SystemCalls::remove(const std::string& path) { return std::remove(path.c_str()); }
 
-FileSystem& file_system() {
-  static FileSystem real;
+SystemCalls& system_calls() {
+  static SystemCalls real;
   return replaced != nullptr ? *replaced : real;
 }
 
-void use_file_system(FileSystem* replacement) { replaced = replacement; }
+void use_system_calls(SystemCalls* replacement) { replaced = replacement; }
 
 }  // namespace mr::detail

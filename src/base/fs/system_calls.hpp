@@ -9,9 +9,9 @@ namespace mr::detail {
 
 // Every call by which mrapp opens or changes a file. Each behaves as its POSIX namesake, errno
 // included. Tests override them to inject faults. Any thread may call.
-class FileSystem {
+class SystemCalls {
  public:
-  virtual ~FileSystem() = default;
+  virtual ~SystemCalls() = default;
   virtual int open(const std::string& path, int flags, mode_t mode);
   virtual ssize_t write(int descriptor, const std::string& path, std::string_view bytes);
   virtual int fsync(int descriptor, const std::string& path);
@@ -20,9 +20,9 @@ class FileSystem {
   virtual int remove(const std::string& path);
 };
 
-FileSystem& file_system();
+SystemCalls& system_calls();
 
 // For tests, while no job runs. Null restores the real one.
-void use_file_system(FileSystem* replacement);
+void use_system_calls(SystemCalls* replacement);
 
 }  // namespace mr::detail

@@ -79,7 +79,7 @@ void check(const FsCommand& /*command*/, Client& client, Console& console) {
   }
   const auto health = settled.get().as<Health>();
   console.erase_live_line();
-  const Care::Tally& tally = health.tally;
+  const ReplicaManager::Tally& tally = health.tally;
   fmt::print(
       "nodes\t{}\nfiles\t{}\nchunks\t{}\ndamaged\t{}\nstale\t{}\ncopied\t{}\nmoved\t{}"
       "\ncollected\t{}\n"

@@ -6,7 +6,7 @@
 namespace mr::detail::fs {
 
 struct Assigned {
-  chunks::Errand errand;
+  chunks::TransferRequest errand;
   std::uint64_t bytes = 0;
   std::vector<chunks::DiskId> disks;  // where it would best run
   bool only_there = false;

@@ -37,7 +37,7 @@ FileStatus to_status(const Entry& entry) {
           .whole = entry.whole};
 }
 
-Client::Client(std::shared_ptr<Line> line, Layout layout, Rank rank,
+Client::Client(std::shared_ptr<RpcChannel> line, Layout layout, Rank rank,
                std::shared_ptr<WatchedDisk> disk)
     : line_(std::move(line)),
       layout_(std::move(layout)),
@@ -106,7 +106,7 @@ void Client::on_own_disk(void (Disk::*call)() const) {
   try {
     disk_->run(call);
   } catch (const StoreError&) {
-    complain(0, rank_, Reply::of_failure());
+    report_bad_replica(0, rank_, Reply::of_failure());
     throw;
   }
 }
@@ -147,12 +147,12 @@ std::unique_ptr<StoredFile> Client::open(const std::string& path, const FileStat
   }
 }
 
-void Client::complain(ChunkId chunk, Rank server, const Reply& failure) {
+void Client::report_bad_replica(ChunkId chunk, Rank server, const Reply& failure) {
   if (failure.fault == Fault::unreachable && (chunk != 0 || line_->is_lost(server))) return;
   const DiskId disk = layout_.disk_of_rank[server];
   if (failure.fault == Fault::hung) has_hung_[disk] = true;
-  line_->ask_master(of_master::Complain{chunk, disk, server, failure.fault.value_or(Fault::failed),
-                                        failure.answer});
+  line_->ask_master(of_master::ReportBadReplica{
+      chunk, disk, server, failure.fault.value_or(Fault::failed), failure.answer});
 }
 
 bool Client::reads_locally(const ChunkRef& chunk) const {
@@ -193,7 +193,7 @@ bool Client::read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<c
       read_tally().remote += to.size();
       return true;
     }
-    complain(chunk.id, server, reply);
+    report_bad_replica(chunk.id, server, reply);
     any_damaged |= reply.fault == Fault::damaged || reply.fault == Fault::failed;
   }
   if (!any_damaged || to.size() <= block_size) return false;

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/fs/volume.hpp"
-#include "store/server/disk.hpp"
 #include "store/line.hpp"
+#include "store/server/disk.hpp"
 
 namespace mr::detail::chunks {
 
@@ -13,7 +13,7 @@ namespace mr::detail::chunks {
 class Client final : public Volume, public std::enable_shared_from_this<Client> {
  public:
   // With no `disk`, it watches this node's by itself.
-  Client(std::shared_ptr<Line> line, Layout layout, Rank rank,
+  Client(std::shared_ptr<RpcChannel> line, Layout layout, Rank rank,
          std::shared_ptr<WatchedDisk> disk = nullptr);
 
   std::uint64_t chunk_size() const override { return layout_.config.chunk_size; }
@@ -41,7 +41,7 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
                   std::shared_ptr<const ChunkFile>& local);
   bool reads_locally(const ChunkRef& chunk) const;
   // Tells the master that `server` failed on a replica, or with chunk 0 could not write its disk.
-  void complain(ChunkId chunk, Rank server, const Reply& failure);
+  void report_bad_replica(ChunkId chunk, Rank server, const Reply& failure);
   // Returns the record's offset in the file.
   std::uint64_t append(const std::string& path, std::string_view record);
 
@@ -49,8 +49,8 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::shared_ptr<const Located> locate(const std::string& path, std::uint64_t index,
                                         const FileStatus* expected);
 
-  Line& line() const { return *line_; }
-  const std::shared_ptr<Line>& shared_line() const { return line_; }
+  RpcChannel& line() const { return *line_; }
+  const std::shared_ptr<RpcChannel>& shared_line() const { return line_; }
   const Layout& layout() const { return layout_; }
   Rank rank() const { return rank_; }
   WatchedDisk& disk() const { return *disk_; }
@@ -66,7 +66,7 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   void write_file(const std::string& path, std::uint64_t size,
                   const std::function<void(std::uint64_t, std::span<char>)>& fill);
 
-  std::shared_ptr<Line> line_;
+  std::shared_ptr<RpcChannel> line_;
   Layout layout_;
   Rank rank_;
   std::shared_ptr<WatchedDisk> disk_;

@@ -26,7 +26,7 @@ std::vector<DiskId> Client::send_chunk(const ChunkRef& chunk, const Fill& fill,
       const Reply reply = line_->wait(sent.front().second);
       if (!reply.fault || !takers.contains(disk)) continue;
       problem = reply.answer;
-      complain(0, takers[disk], reply);
+      report_bad_replica(0, takers[disk], reply);
       takers.erase(disk);
     }
   };

@@ -36,9 +36,9 @@ bool receive_message(int socket, std::string& message) {
   return move_all(message, receive);
 }
 
-class ChildLine final : public Line {
+class ChildChannel final : public RpcChannel {
  public:
-  explicit ChildLine(int socket) : socket_(socket) {}
+  explicit ChildChannel(int socket) : socket_(socket) {}
 
   void call(Rank rank, Request request, Bulk bulk, Respond then) override {
     then(ask({rank, std::move(request), bulk ? *bulk : ""}));
@@ -62,7 +62,7 @@ class ChildLine final : public Line {
 
 }  // namespace
 
-Relay::Relay() : client_(std::static_pointer_cast<Client>(mounted_volume())) {
+ForkProxy::ForkProxy() : client_(std::static_pointer_cast<Client>(mounted_volume())) {
   if (!client_) return;
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets_.data()) != 0) {
     throw std::system_error(errno, std::generic_category());
@@ -70,15 +70,15 @@ Relay::Relay() : client_(std::static_pointer_cast<Client>(mounted_volume())) {
   thread_ = std::thread([this] { serve(); });
 }
 
-Relay::~Relay() {
+ForkProxy::~ForkProxy() {
   if (!client_) return;
   shutdown(sockets_[0], SHUT_RDWR);
   thread_.join();
   for (const int socket : sockets_) close(socket);
 }
 
-void Relay::serve() const {
-  Line& line = client_->line();
+void ForkProxy::serve() const {
+  RpcChannel& line = client_->line();
   for (std::string message; receive_message(sockets_[0], message);) {
     auto [rank, request, bulk] = from_bytes<Question>(message);
     const Reply reply = request
@@ -91,10 +91,10 @@ void Relay::serve() const {
   }
 }
 
-void Relay::use_in_child() const {
+void ForkProxy::use_in_child() const {
   if (!client_) return;
-  mount_volume(std::make_shared<Client>(std::make_shared<ChildLine>(sockets_[1]), client_->layout(),
-                                        client_->rank()));
+  mount_volume(std::make_shared<Client>(std::make_shared<ChildChannel>(sockets_[1]),
+                                        client_->layout(), client_->rank()));
 }
 
 }  // namespace mr::detail::chunks

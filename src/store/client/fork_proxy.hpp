@@ -9,12 +9,12 @@ namespace mr::detail::chunks {
 
 // Lets a forked child use the mounted store, if there is one: a thread of the parent makes the
 // child's calls. Make it before the fork.
-class Relay {
+class ForkProxy {
  public:
-  Relay();
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay();
+  ForkProxy();
+  ForkProxy(const ForkProxy&) = delete;
+  ForkProxy& operator=(const ForkProxy&) = delete;
+  ~ForkProxy();
 
   void use_in_child() const;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
+#include "base/text.hpp"
 
 namespace mr::detail::chunks {
 namespace {
@@ -111,12 +111,12 @@ void Catalog::require_length(const std::string& path, std::uint32_t length, bool
 }
 
 bool Catalog::knows_epoch(std::uint64_t epoch) const {
-  return std::ranges::binary_search(launches, epoch, {}, &Mark::epoch);
+  return std::ranges::binary_search(launches, epoch, {}, &LogPosition::epoch);
 }
 
-bool Catalog::reaches(const Mark& seen, std::uint64_t sequence) const {
+bool Catalog::reaches(const LogPosition& seen, std::uint64_t sequence) const {
   if (seen.epoch == 0) return true;
-  const auto next = std::ranges::upper_bound(launches, seen.epoch, {}, &Mark::epoch);
+  const auto next = std::ranges::upper_bound(launches, seen.epoch, {}, &LogPosition::epoch);
   return knows_epoch(seen.epoch) &&
          seen.sequence <= (next == launches.end() ? sequence : next->sequence - 1);
 }

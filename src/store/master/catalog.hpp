@@ -18,7 +18,7 @@ namespace mr::detail::chunks {
 namespace op {
 
 struct Begin {
-  Mark launch;
+  LogPosition launch;
   MR_FIELDS(launch)
 };
 
@@ -91,7 +91,7 @@ struct FileRecord {
 class Catalog {
  public:
   Config config;
-  std::vector<Mark> launches;  // each with the sequence number that it began at
+  std::vector<LogPosition> launches;  // each with the sequence number that it began at
   bool rolled_back = false;
   std::map<std::string, FileRecord> files;
   std::unordered_map<ChunkId, Chunk> chunks;
@@ -110,7 +110,7 @@ class Catalog {
 
   bool knows_epoch(std::uint64_t epoch) const;
   // Whether the log, which ends at `sequence`, reaches as far as a disk has been told.
-  bool reaches(const Mark& seen, std::uint64_t sequence) const;
+  bool reaches(const LogPosition& seen, std::uint64_t sequence) const;
 
  private:
   using Files = std::map<std::string, FileRecord>;

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
+#include "base/text.hpp"
 #include "store/master/inventory.hpp"
 #include "store/master/store_master.hpp"
 
@@ -13,7 +13,7 @@ namespace mr::detail::chunks {
 
 // Rank 0 serves only a disk that no other rank can. Only the rank that saw a disk hang can tell
 // when it answers again.
-Rank Master::rank_for(DiskId disk) const {
+Rank StoreMaster::rank_for(DiskId disk) const {
   if (disk < disk_notes_.size() && disk_notes_[disk].hung_at) return *disk_notes_[disk].hung_at;
   const auto& ranks = ranks_of_disk_[disk];
   const auto living =
@@ -21,7 +21,7 @@ Rank Master::rank_for(DiskId disk) const {
   return living == ranks.end() ? ranks.front() : *living;
 }
 
-void Master::ask(DiskId disk, Request request, std::function<void(const Reply&)> then) {
+void StoreMaster::ask(DiskId disk, Request request, std::function<void(const Reply&)> then) {
   const Rank server = rank_for(disk);
   board_.call(server, std::move(request), nullptr,
               [this, disk, server, then = std::move(then)](Reply reply) {
@@ -33,40 +33,40 @@ void Master::ask(DiskId disk, Request request, std::function<void(const Reply&)>
               });
 }
 
-void Master::note_who_lives() {
+void StoreMaster::note_who_lives() {
   const std::vector<Rank> lost = board_.lost();
   if (std::exchange(lost_, lost) == lost) return;
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk)
-    care_->set_alive(disk, !disk_notes_[disk].hung_at && !board_.is_lost(rank_for(disk)));
+    replicas_->set_alive(disk, !disk_notes_[disk].hung_at && !board_.is_lost(rank_for(disk)));
 }
 
-void Master::note_hung(DiskId disk, Rank server, const std::string& message) {
+void StoreMaster::note_hung(DiskId disk, Rank server, const std::string& message) {
   if (disk_notes_[disk].hung_at) return;
   disk_notes_[disk].hung_at = server;
-  care_->set_alive(disk, false);
+  replicas_->set_alive(disk, false);
   options_.notice(message + "; going on without it");
 }
 
-void Master::note_failed_write(DiskId disk) {
-  care_->set_writable(disk, false);
+void StoreMaster::note_failed_write(DiskId disk) {
+  replicas_->set_writable(disk, false);
   disk_notes_[disk].failed_at = steady_seconds();
 }
 
-void Master::visit_disks() {
+void StoreMaster::visit_disks() {
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
     if (board_.is_lost(rank_for(disk)) || !being_visited_.insert(disk).second) continue;
-    ask(disk, DiskRequest(of_disk::Visit{journal_->mark()}),
+    ask(disk, DiskRequest(of_disk::DiskHeartbeat{journal_->mark()}),
         [this, disk](const Reply& reply) { on_visited(disk, reply); });
   }
 }
 
-void Master::on_visited(DiskId disk, const Reply& reply) {
+void StoreMaster::on_visited(DiskId disk, const Reply& reply) {
   constexpr double rest_after_failure = 5;
   DiskNotes& notes = disk_notes_[disk];
   if (!reply.fault) {
-    const auto visited = reply.as<of_disk::Visited>();
+    const auto visited = reply.as<of_disk::DiskReport>();
     const std::string& node = layout_.node_of_rank[rank_for(disk)];
-    care_->set_free(disk, visited.free);
+    replicas_->set_free(disk, visited.free);
     if (!visited.mark && notes.reported) {
       options_.notice("the chunks on " + node + " have been erased");
       notes = {0, false, notes.hung_at, journal_->new_number()};
@@ -74,10 +74,10 @@ void Master::on_visited(DiskId disk, const Reply& reply) {
     // Repairs that are waited for would never end on a disk that fails again and again.
     const bool tries_again = !closing_since_ && settling_.empty();
     if (tries_again && steady_seconds() - notes.failed_at > rest_after_failure)
-      care_->set_writable(disk, true);
+      replicas_->set_writable(disk, true);
     if (tries_again && notes.hung_at && visited.recovered) {
       notes.hung_at.reset();
-      care_->set_alive(disk, true);
+      replicas_->set_alive(disk, true);
       options_.notice("the disk of " + node + " answers again");
     }
   }
@@ -88,23 +88,23 @@ void Master::on_visited(DiskId disk, const Reply& reply) {
   ask(disk, DiskRequest(of_disk::Report{}), [this, disk](const Reply& report) {
     being_visited_.erase(disk);
     disk_notes_[disk].reported = !report.fault;
-    if (!report.fault) care_->report(disk, report.as<std::vector<ChunkName>>());
+    if (!report.fault) replicas_->report(disk, report.as<std::vector<ChunkName>>());
   });
 }
 
-void Master::carry_out_care() {
-  Care::Orders orders = care_->advance();
+void StoreMaster::carry_out_care() {
+  ReplicaManager::Orders orders = replicas_->advance();
   if (!orders.removals.empty()) journal_->require_owner();
   std::set<ChunkId> changing;
-  for (const Care::Copy& copy : orders.copies) {
+  for (const ReplicaManager::Copy& copy : orders.copies) {
     changing.insert(copy.chunk.id);
-    ask(copy.to, Errand(errand::Copy{copy.chunk}), [this, copy](const Reply& reply) {
+    ask(copy.to, TransferRequest(errand::Copy{copy.chunk}), [this, copy](const Reply& reply) {
       note_who_lives();
       const bool interrupted = reply.fault == Fault::unreachable || reply.fault == Fault::hung;
       if (reply.fault && !interrupted) note_failed_write(copy.to);
-      care_->copied(copy, !reply.fault  ? reply.as<Care::Copied>()
-                          : interrupted ? Care::Copied::interrupted
-                                        : Care::Copied::target_failed);
+      replicas_->copied(copy, !reply.fault  ? reply.as<ReplicaManager::Copied>()
+                              : interrupted ? ReplicaManager::Copied::interrupted
+                                            : ReplicaManager::Copied::target_failed);
     });
   }
   for (const auto& [disk, chunks] : orders.removals) {
@@ -112,27 +112,27 @@ void Master::carry_out_care() {
     ++removals_;
     ask(disk, DiskRequest(of_disk::Remove{chunks}), [this, gone = chunks](const Reply& /*reply*/) {
       --removals_;
-      care_->removed(gone);
+      replicas_->removed(gone);
     });
   }
   // A chunk stands still while its replicas change.
   if (!changing.empty())
     std::erase_if(leases_,
                   [&](const auto& entry) { return changing.contains(entry.second.chunk.id); });
-  if (settling_.empty() || !care_->idle()) return;
+  if (settling_.empty() || !replicas_->idle()) return;
   checked_ = true;
   for (auto& then : std::exchange(settling_, {})) answer(std::move(then), {{}, to_bytes(health())});
 }
 
-Health Master::health() const {
-  Health health{.tally = care_->tally()};
+Health StoreMaster::health() const {
+  Health health{.tally = replicas_->tally()};
   for (const auto& [path, file] : catalog().files) {
     if (is_staged(path)) continue;
     ++health.files;
     health.chunks += file.chunks.size();
     const std::uint64_t lost_before = health.lost_chunks;
     for (const ChunkId id : file.chunks) {
-      const std::size_t good = care_->good_replicas(id);
+      const std::size_t good = replicas_->good_replicas(id);
       health.lost_chunks += good == 0 ? 1U : 0U;
       health.short_of_replicas += good < file.replicas ? 1U : 0U;
     }
@@ -141,7 +141,7 @@ Health Master::health() const {
   return health;
 }
 
-void Master::tell_of_replicas() const {
+void StoreMaster::tell_of_replicas() const {
   const Health found = health();
   const auto count_of = [](auto count, const char* noun) {
     return counted(static_cast<std::int64_t>(count), noun);
@@ -149,14 +149,16 @@ void Master::tell_of_replicas() const {
   if (found.tally.copied > 0)
     options_.notice("restored " + count_of(found.tally.copied, "replica"));
   if (const std::uint64_t endangered = found.short_of_replicas - found.lost_chunks) {
-    const auto alive = std::ranges::count(care_->disks(), true, &Care::DiskState::alive);
-    options_.notice(fmt::format(
-        "still short of replicas: {} of {}, since {}", count_of(endangered, "chunk"),
-        format_count(static_cast<std::int64_t>(found.chunks)),
-        !care_->idle() ? "the launch had to end; run mrapp fs check"
-                       : fmt::format("no more fit on this launch's {}; run mrapp fs check on more "
-                                     "nodes, or free some space",
-                                     count_of(alive, "node"))));
+    const auto alive =
+        std::ranges::count(replicas_->disks(), true, &ReplicaManager::DiskState::alive);
+    options_.notice(
+        fmt::format("still short of replicas: {} of {}, since {}", count_of(endangered, "chunk"),
+                    format_count(static_cast<std::int64_t>(found.chunks)),
+                    !replicas_->idle()
+                        ? "the launch had to end; run mrapp fs check"
+                        : fmt::format("no more fit on this launch's {}; run mrapp fs check on more "
+                                      "nodes, or free some space",
+                                      count_of(alive, "node"))));
   }
   if (!found.lost.empty()) {
     options_.notice(fmt::format(
@@ -166,14 +168,14 @@ void Master::tell_of_replicas() const {
   }
 }
 
-void Master::write_inventory() {
+void StoreMaster::write_inventory() {
   wrote_inventory_ = true;
   Inventory inventory{journal_->new_number()};
   if (!being_written_.empty()) inventory.known_below = being_written_.begin()->first;
   for (const auto& [path, lease] : closing_since_ ? decltype(leases_){} : leases_)
     inventory.known_below = std::min(inventory.known_below, lease.chunk.version);
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
-    const Care::DiskState& state = care_->disks()[disk];
+    const ReplicaManager::DiskState& state = replicas_->disks()[disk];
     std::set<std::string> names;
     for (const Rank rank : ranks_of_disk_[disk]) names.insert(layout_.node_of_rank[rank]);
     inventory.nodes.push_back(
@@ -181,7 +183,7 @@ void Master::write_inventory() {
   }
   for (const auto& [id, chunk] : catalog().chunks) {
     for (const DiskId disk : chunk.disks()) {
-      if (!care_->is_damaged(id, disk))
+      if (!replicas_->is_damaged(id, disk))
         inventory.nodes[disk].replicas.push_back(number_of(id, chunk));
     }
   }

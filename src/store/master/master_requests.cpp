@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
+#include "base/text.hpp"
 #include "store/master/store_master.hpp"
 
 namespace mr::detail::chunks {
@@ -14,54 +14,55 @@ constexpr std::size_t chunks_in_an_answer = 128;
 
 }  // namespace
 
-void Master::take(Rank from, const of_master::Join& join, Respond then) {
+void StoreMaster::take(Rank from, const of_master::Join& join, Respond then) {
   // One that was taken for dead at the start is a client with no disk.
   if (phase_ == Phase::serve) return answer(std::move(then), {{}, to_bytes(layout_)});
   joining_[from] = {join, std::move(then)};
 }
 
-void Master::take(Rank /*from*/, const of_master::Settle& /*settle*/, Respond then) {
+void StoreMaster::take(Rank /*from*/, const of_master::Settle& /*settle*/, Respond then) {
   balancing_ = true;
-  care_->set_balancing(true);
-  care_->survey();
+  replicas_->set_balancing(true);
+  replicas_->survey();
   settling_.push_back(std::move(then));
 }
 
-void Master::take(Rank from, const of_master::Barrier& /*barrier*/, Respond then) {
+void StoreMaster::take(Rank from, const of_master::Barrier& /*barrier*/, Respond then) {
   at_barrier_.emplace(from, std::move(then));
 }
 
-void Master::take(Rank from, const of_master::Leave& leave, Respond then) {
+void StoreMaster::take(Rank from, const of_master::Leave& leave, Respond then) {
   if (!farewell_.failure) farewell_.failure = leave.failure;
   farewell_.hurry |= leave.hurry;
   leaving_[from] = std::move(then);
 }
 
-Entry Master::with_wholeness(Entry entry) {
-  entry.whole = entry.directory ||
-                std::ranges::all_of(catalog().file(entry.path).chunks,
-                                    [&](ChunkId id) { return !care_->locate(id).disks.empty(); });
+Entry StoreMaster::with_wholeness(Entry entry) {
+  entry.whole =
+      entry.directory || std::ranges::all_of(catalog().file(entry.path).chunks, [&](ChunkId id) {
+        return !replicas_->locate(id).disks.empty();
+      });
   return entry;
 }
 
-std::optional<Entry> Master::serve(const of_master::Find& find) {
+std::optional<Entry> StoreMaster::serve(const of_master::Find& find) {
   const auto entry = catalog().find(find.path);
   return entry ? std::optional(with_wholeness(*entry)) : std::nullopt;
 }
 
-std::vector<Entry> Master::serve(const of_master::List& list) {
+std::vector<Entry> StoreMaster::serve(const of_master::List& list) {
   auto entries = catalog().list(list.path, list.recursive);
   for (Entry& entry : entries) entry = with_wholeness(std::move(entry));
   return entries;
 }
 
-std::vector<Located> Master::serve(const of_master::Locate& locate) {
+std::vector<Located> StoreMaster::serve(const of_master::Locate& locate) {
   std::vector<Located> answer;
   const auto add = [&](const std::string& path, const FileRecord& file, std::uint64_t index) {
     Located& located = answer.emplace_back(
         Located{catalog().entry_of(path, file), file.chunks.empty() ? 0 : file.chunks[0], index});
     for (; index < file.chunks.size() && located.chunks.size() < chunks_in_an_answer; ++index) {
-      located.chunks.push_back(care_->locate(file.chunks[index]));
+      located.chunks.push_back(replicas_->locate(file.chunks[index]));
     }
   };
   const FileRecord& file = catalog().file(locate.path);
@@ -75,12 +76,13 @@ std::vector<Located> Master::serve(const of_master::Locate& locate) {
   return answer;
 }
 
-std::vector<DiskId> Master::place(std::uint32_t replicas, std::uint32_t size,
-                                  Care::Preference preferred, std::span<const DiskId> taken) {
+std::vector<DiskId> StoreMaster::place(std::uint32_t replicas, std::uint32_t size,
+                                       ReplicaManager::Preference preferred,
+                                       std::span<const DiskId> taken) {
   if (replicas == 0) replicas = layout_.config.replicas;
   if (replicas > most_replicas)
     refuse(fmt::format("a file can have at most {} replicas", most_replicas));
-  auto disks = care_->place(replicas - taken.size(), size, preferred, taken);
+  auto disks = replicas_->place(replicas - taken.size(), size, preferred, taken);
   const std::size_t count = disks.size() + taken.size();
   if (count > 0 && count < replicas && !std::exchange(told_of_few_disks_, true)) {
     options_.notice(
@@ -90,13 +92,14 @@ std::vector<DiskId> Master::place(std::uint32_t replicas, std::uint32_t size,
   return disks;
 }
 
-ChunkRef Master::serve(const of_master::Allocate& allocate) {
+ChunkRef StoreMaster::serve(const of_master::Allocate& allocate) {
   const ChunkRef& chunk = allocate.chunk;
   note_who_lives();
   // Neighbours stay together for up to a chunk, so that one map task can read them all locally.
-  const auto preferred = allocate.neighbours.empty()
-                             ? Care::Preference{{&allocate.own, 1}, chunk.length}
-                             : Care::Preference{allocate.neighbours, layout_.config.chunk_size};
+  const auto preferred =
+      allocate.neighbours.empty()
+          ? ReplicaManager::Preference{{&allocate.own, 1}, chunk.length}
+          : ReplicaManager::Preference{allocate.neighbours, layout_.config.chunk_size};
   ChunkRef more{{chunk.id != 0 ? chunk.id : journal_->new_number()},
                 chunk.length,
                 place(allocate.replicas, chunk.length, preferred, chunk.disks)};
@@ -105,12 +108,12 @@ ChunkRef Master::serve(const of_master::Allocate& allocate) {
   return more;
 }
 
-void Master::end_leases_below(const std::string& path) {
+void StoreMaster::end_leases_below(const std::string& path) {
   leases_.erase(path);
   leases_.erase(leases_.lower_bound(path + '/'), leases_.lower_bound(path + '0'));
 }
 
-Nothing Master::serve(const of_master::Create& create) {
+Nothing StoreMaster::serve(const of_master::Create& create) {
   op::Create operation{
       create.path, create.modified_ns,
       static_cast<std::uint8_t>(create.replicas != 0 ? create.replicas : layout_.config.replicas)};
@@ -119,21 +122,21 @@ Nothing Master::serve(const of_master::Create& create) {
       throw StoreError(Fault::unreachable, "the store has been closed");
     operation.chunks.emplace_back(chunk.id, chunk.length);
   }
-  care_->freed(journal_->apply(std::move(operation)));
+  replicas_->freed(journal_->apply(std::move(operation)));
   end_leases_below(create.path);
   for (const ChunkRef& chunk : create.chunks) {
-    care_->keep_promise(being_written_.extract(chunk.id).mapped().disks, chunk.length);
-    care_->written(chunk.id, chunk.disks, 0);
+    replicas_->keep_promise(being_written_.extract(chunk.id).mapped().disks, chunk.length);
+    replicas_->written(chunk.id, chunk.disks, 0);
     for (const DiskId disk : chunk.disks) {
       if (chunk.id < disk_notes_[disk].erased_before)
-        ask(disk, Errand(errand::Verify{{chunk}}), [](const Reply&) {});
+        ask(disk, TransferRequest(errand::Verify{{chunk}}), [](const Reply&) {});
     }
   }
   return {};
 }
 
-Nothing Master::serve(const of_master::Change& change) {
-  care_->freed(journal_->apply(change.operation));
+Nothing StoreMaster::serve(const of_master::Change& change) {
+  replicas_->freed(journal_->apply(change.operation));
   std::visit(
       [&](const auto& each) {
         if constexpr (requires { each.path; }) end_leases_below(each.path);
@@ -143,18 +146,18 @@ Nothing Master::serve(const of_master::Change& change) {
   return {};
 }
 
-Nothing Master::serve(const of_master::Complain& complaint) {
+Nothing StoreMaster::serve(const of_master::ReportBadReplica& complaint) {
   if (complaint.fault == Fault::hung) {
     note_hung(complaint.disk, complaint.server, complaint.message);
   } else if (complaint.chunk == 0) {
     note_failed_write(complaint.disk);
   } else {
-    care_->found_bad(complaint.chunk, complaint.disk, complaint.fault == Fault::absent);
+    replicas_->found_bad(complaint.chunk, complaint.disk, complaint.fault == Fault::absent);
   }
   return {};
 }
 
-AppendLease Master::serve(const of_master::OpenAppend& open) {
+AppendLease StoreMaster::serve(const of_master::OpenAppend& open) {
   const auto held = leases_.find(open.path);
   if (held != leases_.end() && held->second.chunk.version != open.ended) return held->second;
   // Its chunk is full, or else a frozen rank may be in the middle of a write to it.
@@ -174,16 +177,16 @@ AppendLease Master::serve(const of_master::OpenAppend& open) {
   std::vector<DiskId> disks;
   // After a rollback it may hold records that the metadata has forgotten.
   if (!needs_new_chunk && !catalog().rolled_back && !file.chunks.empty() &&
-      care_->is_settled(file.chunks.back())) {
-    const ChunkRef last = care_->locate(file.chunks.back());
+      replicas_->is_settled(file.chunks.back())) {
+    const ChunkRef last = replicas_->locate(file.chunks.back());
     lease = {open.path, lease.index - 1, {last.id, lease.chunk.version}, last.version, last.length};
     disks = last.disks;
   }
   if (disks.empty() ||
-      std::ranges::any_of(disks, [&](DiskId disk) { return !care_->disks()[disk].writable; })) {
+      std::ranges::any_of(disks, [&](DiskId disk) { return !replicas_->disks()[disk].writable; })) {
     lease = {open.path, file.chunks.size(), {journal_->new_number(), lease.chunk.version}};
     disks = place(file.replicas, layout_.config.chunk_size, {}, {});
-    care_->keep_promise(disks, layout_.config.chunk_size);
+    replicas_->keep_promise(disks, layout_.config.chunk_size);
     if (disks.empty()) throw StoreError(Fault::failed, "no node can take a chunk");
   }
   for (const DiskId disk : disks) lease.ranks.push_back(rank_for(disk));
@@ -192,7 +195,7 @@ AppendLease Master::serve(const of_master::OpenAppend& open) {
   return leases_[open.path] = lease;
 }
 
-Nothing Master::serve(const of_master::Appended& appended) {
+Nothing StoreMaster::serve(const of_master::Appended& appended) {
   const auto held = leases_.find(appended.path);
   if (held == leases_.end() || held->second.chunk.version != appended.lease) {
     throw StoreError(Fault::failed, "its lease has ended");
@@ -204,11 +207,11 @@ Nothing Master::serve(const of_master::Appended& appended) {
   std::vector<DiskId> disks;
   disks.reserve(lease.ranks.size());
   for (const Rank rank : lease.ranks) disks.push_back(layout_.disk_of_rank[rank]);
-  care_->written(lease.chunk.id, disks, before);
+  replicas_->written(lease.chunk.id, disks, before);
   return {};
 }
 
-std::vector<ChunkRef> Master::serve(const of_master::Holdings& holdings) {
+std::vector<ChunkRef> StoreMaster::serve(const of_master::Holdings& holdings) {
   std::vector<ChunkRef> held;
   for (const auto& [id, chunk] : catalog().chunks) {
     if (std::ranges::count(chunk.disks(), holdings.disk) != 0)

@@ -83,7 +83,7 @@ std::string to_checkpoint(const Catalog& catalog, std::uint64_t sequence) {
   const Config& config = catalog.config;
   StoreCheckpoint stored{{config.id},         {sequence},        {config.chunk_directory},
                          {config.chunk_size}, {config.replicas}, {catalog.rolled_back}};
-  for (const Mark& launch : catalog.launches) {
+  for (const LogPosition& launch : catalog.launches) {
     stored.epochs.push_back(launch.epoch);
     stored.epoch_starts.push_back(launch.sequence);
   }

@@ -5,14 +5,14 @@
 
 namespace mr::detail::chunks {
 
-void Care::add_place(Chunk& chunk, DiskId disk) {
+void ReplicaManager::add_place(Chunk& chunk, DiskId disk) {
   if (std::ranges::count(chunk.disks(), disk) != 0 || chunk.count == chunk.places.size()) return;
   chunk.places[chunk.count++] = disk;
   ++disks_[disk].chunks;
   disks_[disk].used += chunk.length;
 }
 
-void Care::drop_place(ChunkId id, Chunk& chunk, DiskId disk) {
+void ReplicaManager::drop_place(ChunkId id, Chunk& chunk, DiskId disk) {
   const auto end = chunk.places.begin() + chunk.count;
   if (std::remove(chunk.places.begin(), end, disk) == end) return;
   --chunk.count;
@@ -21,18 +21,18 @@ void Care::drop_place(ChunkId id, Chunk& chunk, DiskId disk) {
   damaged_.erase({id, disk});
 }
 
-void Care::remove(const ChunkName& chunk, DiskId disk) {
+void ReplicaManager::remove(const ChunkName& chunk, DiskId disk) {
   if (!disks_[disk].alive) return;
   orders_.removals[disk].push_back(chunk);
   at_work_.insert(chunk.id);
 }
 
-void Care::collect(const ChunkName& chunk, DiskId disk) {
+void ReplicaManager::collect(const ChunkName& chunk, DiskId disk) {
   ++(catalog_.rolled_back ? tally_.spared : tally_.collected);
   if (!catalog_.rolled_back) remove(chunk, disk);
 }
 
-void Care::report(DiskId disk, std::span<const ChunkName> held) {
+void ReplicaManager::report(DiskId disk, std::span<const ChunkName> held) {
   const bool again = disks_[disk].chunks > 0;
   if (again) {
     for (auto& [id, chunk] : catalog_.chunks) drop_place(id, chunk, disk);
@@ -52,29 +52,29 @@ void Care::report(DiskId disk, std::span<const ChunkName> held) {
   if (again) survey();
 }
 
-void Care::set_alive(DiskId disk, bool alive) {
+void ReplicaManager::set_alive(DiskId disk, bool alive) {
   if (std::exchange(disks_[disk].alive, alive) != alive) survey();
 }
 
-std::uint64_t Care::load_of(DiskId disk) const {
+std::uint64_t ReplicaManager::load_of(DiskId disk) const {
   const DiskState& state = disks_[disk];
   return state.used - std::min(state.used, state.leaving) + state.promised;
 }
 
-bool Care::has_room(DiskId disk, std::uint32_t size) const {
+bool ReplicaManager::has_room(DiskId disk, std::uint32_t size) const {
   const DiskState& state = disks_[disk];
   return state.alive && state.writable && state.free / 2 >= size;
 }
 
-std::size_t Care::attainable(std::size_t wanted) const {
+std::size_t ReplicaManager::attainable(std::size_t wanted) const {
   std::size_t count = 0;
   for (auto disk = disks_.begin(); disk != disks_.end() && count < wanted; ++disk)
     count += disk->alive ? 1U : 0U;
   return count;
 }
 
-std::vector<DiskId> Care::place(std::size_t count, std::uint32_t size, Preference preferred,
-                                std::span<const DiskId> taken) {
+std::vector<DiskId> ReplicaManager::place(std::size_t count, std::uint32_t size,
+                                          Preference preferred, std::span<const DiskId> taken) {
   // Starting at another each time, so that equal disks do not always pair up.
   std::vector<DiskId> chosen;
   ++turn_;
@@ -94,12 +94,13 @@ std::vector<DiskId> Care::place(std::size_t count, std::uint32_t size, Preferenc
   return chosen;
 }
 
-void Care::keep_promise(std::span<const DiskId> disks, std::uint32_t size) {
+void ReplicaManager::keep_promise(std::span<const DiskId> disks, std::uint32_t size) {
   for (const DiskId disk : disks)
     disks_[disk].promised -= std::min<std::uint64_t>(size, disks_[disk].promised);
 }
 
-void Care::written(ChunkId id, std::span<const DiskId> disks, std::uint32_t length_before) {
+void ReplicaManager::written(ChunkId id, std::span<const DiskId> disks,
+                             std::uint32_t length_before) {
   Chunk& chunk = catalog_.chunks.at(id);
   const Chunk before = chunk;
   for (const DiskId disk : before.disks()) {
@@ -112,7 +113,7 @@ void Care::written(ChunkId id, std::span<const DiskId> disks, std::uint32_t leng
   look_at(id);
 }
 
-void Care::freed(const Catalog::Freed& chunks) {
+void ReplicaManager::freed(const Catalog::Freed& chunks) {
   for (auto [id, chunk] : chunks) {
     while (chunk.count > 0) {
       collect({id, chunk.version}, chunk.places[0]);
@@ -121,12 +122,12 @@ void Care::freed(const Catalog::Freed& chunks) {
   }
 }
 
-void Care::discard(const ChunkRef& chunk) {
+void ReplicaManager::discard(const ChunkRef& chunk) {
   keep_promise(chunk.disks, chunk.length);
   for (const DiskId disk : chunk.disks) remove(chunk, disk);
 }
 
-void Care::found_bad(ChunkId id, DiskId disk, bool absent) {
+void ReplicaManager::found_bad(ChunkId id, DiskId disk, bool absent) {
   const auto found = catalog_.chunks.find(id);
   if (found == catalog_.chunks.end() || std::ranges::count(found->second.disks(), disk) == 0)
     return;
@@ -138,7 +139,7 @@ void Care::found_bad(ChunkId id, DiskId disk, bool absent) {
   look_at(id);
 }
 
-ChunkRef Care::locate(ChunkId id) const {
+ChunkRef ReplicaManager::locate(ChunkId id) const {
   const Chunk& chunk = catalog_.chunks.at(id);
   ChunkRef located{{id, chunk.version}, chunk.length};
   std::ranges::copy_if(chunk.disks(), std::back_inserter(located.disks),
@@ -148,13 +149,13 @@ ChunkRef Care::locate(ChunkId id) const {
   return located;
 }
 
-std::size_t Care::good_replicas(ChunkId id) const {
+std::size_t ReplicaManager::good_replicas(ChunkId id) const {
   return static_cast<std::size_t>(std::ranges::count_if(
       catalog_.chunks.at(id).disks(),
       [&](DiskId disk) { return disks_[disk].alive && !is_damaged(id, disk); }));
 }
 
-bool Care::is_settled(ChunkId id) const {
+bool ReplicaManager::is_settled(ChunkId id) const {
   const Chunk& chunk = catalog_.chunks.at(id);
   const std::size_t good = good_replicas(id);
   const auto present =

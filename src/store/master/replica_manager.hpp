@@ -9,7 +9,7 @@ namespace mr::detail::chunks {
 
 // Where the replicas are and should be, as a state machine with no MPI, files or clock: events go
 // in through the calls below, and orders come out of advance().
-class Care {
+class ReplicaManager {
  public:
   struct DiskState {
     bool alive = true;
@@ -42,7 +42,7 @@ class Care {
   };
 
   // Chunks of `epoch` that no file has may be being written.
-  Care(Catalog& catalog, std::size_t disks, std::uint64_t epoch)
+  ReplicaManager(Catalog& catalog, std::size_t disks, std::uint64_t epoch)
       : catalog_(catalog), disks_(disks), epoch_(epoch) {}
 
   // All that the disk holds.

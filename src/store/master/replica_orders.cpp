@@ -11,25 +11,25 @@ constexpr std::size_t moves_in_a_round = 1024;
 
 }  // namespace
 
-void Care::look_at(ChunkId id) {
+void ReplicaManager::look_at(ChunkId id) {
   if (catalog_.chunks.contains(id) && !is_settled(id)) {
     needy_.at(std::min<std::size_t>(good_replicas(id), most_replicas)).push_back(id);
   }
 }
 
-void Care::survey() {
+void ReplicaManager::survey() {
   balanced_ = !balancing_;
   hopeless_.clear();
   for (auto& queue : needy_) queue.clear();
   for (const auto& [id, chunk] : catalog_.chunks) look_at(id);
 }
 
-void Care::set_balancing(bool balancing) {
+void ReplicaManager::set_balancing(bool balancing) {
   balancing_ = balancing;
   balanced_ = !balancing;
 }
 
-Care::Orders Care::advance() {
+ReplicaManager::Orders ReplicaManager::advance() {
   // A chunk that waits for a busy disk keeps the less endangered waiting.
   for (auto& queue : needy_) {
     for (; !queue.empty(); queue.pop_front()) {
@@ -41,7 +41,7 @@ Care::Orders Care::advance() {
 }
 
 // False if it has to wait for a disk.
-bool Care::mend(ChunkId id) {
+bool ReplicaManager::mend(ChunkId id) {
   const auto found = catalog_.chunks.find(id);
   if (found == catalog_.chunks.end() || at_work_.contains(id) || hopeless_.contains(id))
     return true;
@@ -70,7 +70,7 @@ bool Care::mend(ChunkId id) {
 }
 
 // Only once it has enough good replicas: a damaged one may hold the only good copy of some block.
-void Care::trim(ChunkId id, Chunk& chunk) {
+void ReplicaManager::trim(ChunkId id, Chunk& chunk) {
   std::vector<DiskId> disks = locate(id).disks;
   const std::size_t good = good_replicas(id);
   if (good == 0 || keeps_all_) return;
@@ -83,7 +83,7 @@ void Care::trim(ChunkId id, Chunk& chunk) {
   }
 }
 
-void Care::start_copy(ChunkId id, DiskId to, DiskId instead_of) {
+void ReplicaManager::start_copy(ChunkId id, DiskId to, DiskId instead_of) {
   const Copy& copy = orders_.copies.emplace_back(Copy{locate(id), to, instead_of});
   at_work_.insert(id);
   ++disks_[to].copies;
@@ -91,7 +91,7 @@ void Care::start_copy(ChunkId id, DiskId to, DiskId instead_of) {
   if (instead_of != no_disk) disks_[instead_of].leaving += copy.chunk.length;
 }
 
-void Care::balance() {
+void ReplicaManager::balance() {
   while (!balanced_) {
     DiskId fullest = no_disk;
     DiskId emptiest = no_disk;
@@ -127,12 +127,12 @@ void Care::balance() {
   }
 }
 
-void Care::end_work(ChunkId id) {
+void ReplicaManager::end_work(ChunkId id) {
   at_work_.erase(at_work_.find(id));
   look_at(id);
 }
 
-void Care::copied(const Copy& copy, Copied outcome) {
+void ReplicaManager::copied(const Copy& copy, Copied outcome) {
   const ChunkId id = copy.chunk.id;
   --disks_[copy.to].copies;
   keep_promise({&copy.to, 1}, copy.chunk.length);
@@ -158,12 +158,12 @@ void Care::copied(const Copy& copy, Copied outcome) {
   end_work(id);
 }
 
-void Care::removed(std::span<const ChunkName> chunks) {
+void ReplicaManager::removed(std::span<const ChunkName> chunks) {
   for (const ChunkName& chunk : chunks) end_work(chunk.id);
   balanced_ = !balancing_;
 }
 
-bool Care::idle() const {
+bool ReplicaManager::idle() const {
   return at_work_.empty() && balanced_ &&
          std::ranges::all_of(needy_, [](auto& queue) { return queue.empty(); });
 }

@@ -26,7 +26,7 @@ constexpr double waking_seconds = 2;
 
 }  // namespace
 
-Master::Master(MountOptions options, Switchboard& board, Rank ranks)
+StoreMaster::StoreMaster(MountOptions options, RpcEndpoint& board, Rank ranks)
     : options_(std::move(options)), board_(board) {
   layout_.disk_of_rank.assign(ranks, no_disk);
   layout_.node_of_rank.resize(ranks);
@@ -48,10 +48,10 @@ Master::Master(MountOptions options, Switchboard& board, Rank ranks)
   ticker_ = std::make_unique<Ticker>(tick_seconds, [this] { on_thread([this] { tick(); }); });
 }
 
-Master::~Master() { ticker_.reset(); }
+StoreMaster::~StoreMaster() { ticker_.reset(); }
 
 // All that is queued before the flush shares its sync.
-void Master::on_thread(Work work) {
+void StoreMaster::on_thread(Work work) {
   thread_.run([this, work = std::move(work)] {
     try {
       work();
@@ -62,14 +62,14 @@ void Master::on_thread(Work work) {
   });
 }
 
-void Master::fail() {
+void StoreMaster::fail() {
   if (!failure_) failure_ = Reply::of_failure();
   for (auto& [then, reply] : answers_) reply = *failure_;
   for (auto& [rank, join] : std::exchange(joining_, {})) answer(std::move(join.second), *failure_);
   for (auto& then : std::exchange(settling_, {})) answer(std::move(then), *failure_);
 }
 
-void Master::flush() {
+void StoreMaster::flush() {
   flush_queued_ = false;
   try {
     if (!failure_ && phase_ == Phase::gather) lay_out();
@@ -84,7 +84,7 @@ void Master::flush() {
   for (auto& [then, reply] : std::exchange(answers_, {})) then(std::move(reply));
 }
 
-void Master::handle(Rank from, MasterRequest request, Respond then) {
+void StoreMaster::handle(Rank from, MasterRequest request, Respond then) {
   const auto dispatch = [this, from, then = std::move(then)]<class Kind>(const Kind& each) {
     constexpr bool is_meeting =
         std::is_same_v<Kind, of_master::Leave> || std::is_same_v<Kind, of_master::Barrier>;
@@ -104,14 +104,14 @@ void Master::handle(Rank from, MasterRequest request, Respond then) {
   on_thread([dispatch, request = std::move(request)] { std::visit(dispatch, request); });
 }
 
-bool Master::all_living(const auto& has_asked) const {
+bool StoreMaster::all_living(const auto& has_asked) const {
   for (Rank rank = 0; rank < layout_.disk_of_rank.size(); ++rank) {
     if (!has_asked(rank) && !board_.is_lost(rank)) return false;
   }
   return true;
 }
 
-void Master::lay_out() {
+void StoreMaster::lay_out() {
   if (!all_living([&](Rank rank) { return joining_.contains(rank); })) return;
   // A disk that is full or read-only cannot be claimed, and is known by its node.
   std::map<std::string, Rank> first_on_node;
@@ -140,20 +140,21 @@ void Master::lay_out() {
 }
 
 // Nothing else can be served yet, so this waits for the disks.
-void Master::hear_disks() {
+void StoreMaster::hear_disks() {
   const auto ask_all = [&](const DiskRequest& request) {
     std::vector<std::future<Reply>> replies;
     for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk)
       replies.push_back(board_.start(rank_for(disk), request));
     return replies;
   };
-  auto visits = ask_all(of_disk::Visit{});
+  auto visits = ask_all(of_disk::DiskHeartbeat{});
   std::vector<Reply> visited;
   std::uint64_t latest = 0;
   bool rolled_back = false;
   for (auto& visit : visits) {
     const Reply& reply = visited.emplace_back(visit.get());
-    const Mark seen = reply.fault ? Mark{} : reply.as<of_disk::Visited>().mark.value_or(Mark{});
+    const LogPosition seen =
+        reply.fault ? LogPosition{} : reply.as<of_disk::DiskReport>().mark.value_or(LogPosition{});
     latest = std::max(latest, seen.epoch);
     rolled_back |= !catalog().reaches(seen, journal_->mark().sequence);
   }
@@ -169,16 +170,17 @@ void Master::hear_disks() {
         "metadata, or run mrapp fs check --accept-rollback");
   }
 
-  care_ = std::make_unique<Care>(catalog(), ranks_of_disk_.size(), journal_->mark().epoch);
-  if (suspected || !disks_are_distinct_) care_->keep_all_replicas();
+  replicas_ =
+      std::make_unique<ReplicaManager>(catalog(), ranks_of_disk_.size(), journal_->mark().epoch);
+  if (suspected || !disks_are_distinct_) replicas_->keep_all_replicas();
   disk_notes_.resize(ranks_of_disk_.size());
-  auto marks = ask_all(of_disk::Visit{journal_->mark()});
+  auto marks = ask_all(of_disk::DiskHeartbeat{journal_->mark()});
   auto reports = ask_all(of_disk::Report{});
   for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
     const Reply report = reports[disk].get();
     const Reply marked = marks[disk].get();
     const Reply& problem = visited[disk].fault ? visited[disk] : report;
-    if (marked.fault || problem.fault) care_->set_writable(disk, false);
+    if (marked.fault || problem.fault) replicas_->set_writable(disk, false);
     disk_notes_[disk].reported = !problem.fault;
     if (problem.fault == Fault::hung || marked.fault == Fault::hung) {
       note_hung(disk, rank_for(disk), (problem.fault ? problem : marked).answer);
@@ -187,15 +189,15 @@ void Master::hear_disks() {
                                   problem.answer));
     }
     if (problem.fault) continue;
-    const auto first_visit = visited[disk].as<of_disk::Visited>();
+    const auto first_visit = visited[disk].as<of_disk::DiskReport>();
     earlier_names_.push_back(first_visit.node);
-    care_->set_free(disk, first_visit.free);
-    care_->report(disk, report.as<std::vector<ChunkName>>());
+    replicas_->set_free(disk, first_visit.free);
+    replicas_->report(disk, report.as<std::vector<ChunkName>>());
   }
-  care_->survey();
+  replicas_->survey();
 }
 
-void Master::begin() {
+void StoreMaster::begin() {
   phase_ = Phase::serve;
   began_ = last_visit_ = steady_seconds();
   const std::string layout = to_bytes(layout_);
@@ -203,19 +205,19 @@ void Master::begin() {
     answer(std::move(join.second), {{}, layout});
 }
 
-void Master::tick() {
+void StoreMaster::tick() {
   if (failure_ || phase_ != Phase::serve) return;
   const double now = steady_seconds();
   if (now - began_ > balance_after_seconds && !closing_since_ && !std::exchange(balancing_, true))
-    care_->set_balancing(true);
+    replicas_->set_balancing(true);
   note_who_lives();
   if (now - began_ > inventory_after_seconds && !wrote_inventory_) write_inventory();
-  if (now - last_visit_ < visit_seconds || (closing_since_ && care_->idle())) return;
+  if (now - last_visit_ < visit_seconds || (closing_since_ && replicas_->idle())) return;
   last_visit_ = now;
   visit_disks();
 }
 
-void Master::meet() {
+void StoreMaster::meet() {
   if (!at_barrier_.empty() && all_living([&](Rank rank) {
         return at_barrier_.contains(rank) || leaving_.contains(rank);
       })) {
@@ -229,23 +231,23 @@ void Master::meet() {
   if (!waking && (failure_ || phase_ != Phase::serve || may_close())) close();
 }
 
-void Master::begin_closing() {
+void StoreMaster::begin_closing() {
   closing_since_ = steady_seconds();
   if (options_.wake) std::ranges::copy_if(board_.lost(), std::back_inserter(woken_), options_.wake);
   if (failure_ || phase_ != Phase::serve) return;
-  care_->set_balancing(false);
-  for (const auto& [id, chunk] : std::exchange(being_written_, {})) care_->discard(chunk);
+  replicas_->set_balancing(false);
+  for (const auto& [id, chunk] : std::exchange(being_written_, {})) replicas_->discard(chunk);
   on_thread([] {});  // for the flush that gives the orders
 }
 
-bool Master::may_close() {
+bool StoreMaster::may_close() {
   const double now = steady_seconds();
   const double waited = now - *closing_since_;
   farewell_.hurry |=
       stop_request() != StopRequest::no || now > options_.deadline ||
       (farewell_.failure && removals_ == 0 && waited > restore_after_failure_seconds);
   if (farewell_.hurry) return true;
-  if (!care_->idle()) {
+  if (!replicas_->idle()) {
     visited_last_ = false;
     if (waited > 1 && removals_ == 0 && !std::exchange(told_of_restoring_, true))
       options_.notice(
@@ -258,7 +260,7 @@ bool Master::may_close() {
   return false;
 }
 
-void Master::close() {
+void StoreMaster::close() {
   try {
     if (!failure_ && phase_ == Phase::serve) {
       note_who_lives();
@@ -269,7 +271,7 @@ void Master::close() {
     options_.notice(current_exception_message());
   }
   phase_ = Phase::closed;
-  care_.reset();
+  replicas_.reset();
   journal_.reset();
   farewell_.lost = board_.lost();
   // Rank 0 last, since it then sends no more.

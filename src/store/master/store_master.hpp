@@ -22,13 +22,13 @@ struct MountOptions {
 
 // Rank 0's part of a store. All of it runs on one thread of its own, and no answer leaves before
 // every change that it may reflect is in the log.
-class Master {
+class StoreMaster {
  public:
-  Master(MountOptions options, Switchboard& board, Rank ranks);
-  Master(const Master&) = delete;
-  Master& operator=(const Master&) = delete;
+  StoreMaster(MountOptions options, RpcEndpoint& board, Rank ranks);
+  StoreMaster(const StoreMaster&) = delete;
+  StoreMaster& operator=(const StoreMaster&) = delete;
   // Once the switchboard is closed.
-  ~Master();
+  ~StoreMaster();
 
   // Any thread may call.
   void handle(Rank from, MasterRequest request, Respond then);
@@ -78,22 +78,22 @@ class Master {
   ChunkRef serve(const of_master::Allocate& allocate);
   Nothing serve(const of_master::Create& create);
   Nothing serve(const of_master::Change& change);
-  Nothing serve(const of_master::Complain& complaint);
+  Nothing serve(const of_master::ReportBadReplica& complaint);
   AppendLease serve(const of_master::OpenAppend& open);
   Nothing serve(const of_master::Appended& appended);
   std::vector<ChunkRef> serve(const of_master::Holdings& holdings);
   Entry with_wholeness(Entry entry);
-  std::vector<DiskId> place(std::uint32_t replicas, std::uint32_t size, Care::Preference preferred,
-                            std::span<const DiskId> taken);
+  std::vector<DiskId> place(std::uint32_t replicas, std::uint32_t size,
+                            ReplicaManager::Preference preferred, std::span<const DiskId> taken);
   void end_leases_below(const std::string& path);
   Catalog& catalog() const { return journal_->catalog(); }
 
   const MountOptions options_;
-  Switchboard& board_;
+  RpcEndpoint& board_;
   Phase phase_ = Phase::gather;
   std::optional<Reply> failure_;  // from then on, the answer to all
   std::unique_ptr<Journal> journal_;
-  std::unique_ptr<Care> care_;
+  std::unique_ptr<ReplicaManager> replicas_;
   Layout layout_;
   std::vector<std::vector<Rank>> ranks_of_disk_;
   std::map<std::string, AppendLease> leases_;

@@ -10,10 +10,10 @@ Reply carry_out_on(const Disk& disk, const DiskRequest& request, const Bulk& bul
                    std::uint64_t writer, bool recovered) {
   Reply reply;
   const auto carry_out = [&]<class Kind>(const Kind& each) {
-    if constexpr (std::is_same_v<Kind, of_disk::Visit>) {
+    if constexpr (std::is_same_v<Kind, of_disk::DiskHeartbeat>) {
       const auto [before, node] = disk.mark();
       if (each.mark && each.mark != before) disk.set_mark(*each.mark);
-      reply.answer = to_bytes(of_disk::Visited{before, node, disk.free_bytes(), recovered});
+      reply.answer = to_bytes(of_disk::DiskReport{before, node, disk.free_bytes(), recovered});
     } else if constexpr (std::is_same_v<Kind, of_disk::Report>) {
       reply.answer = to_bytes(disk.inventory());
     } else if constexpr (std::is_same_v<Kind, of_disk::Read>) {
@@ -34,17 +34,17 @@ Reply carry_out_on(const Disk& disk, const DiskRequest& request, const Bulk& bul
 
 }  // namespace
 
-Client& Server::client() const {
+Client& ChunkServer::client() const {
   const auto& client = client_once_set_.get();
   if (!client) throw StoreError(Fault::unreachable, "the store has been closed");
   return *client;
 }
 
-void Server::require_going() const {
+void ChunkServer::require_going() const {
   if (stopping_) throw StoreError(Fault::unreachable, "the store has been closed");
 }
 
-Reply Server::serve(const DiskRequest& request, const Bulk& bulk) const {
+Reply ChunkServer::serve(const DiskRequest& request, const Bulk& bulk) const {
   try {
     require_going();
     const bool recovered = disk_->watchdog().has_recovered();
@@ -57,7 +57,7 @@ Reply Server::serve(const DiskRequest& request, const Bulk& bulk) const {
 }
 
 // A chunk's pieces stay in order, and one's sync does not hold up the other thread.
-void Server::handle(DiskRequest request, Bulk bulk, Respond then) {
+void ChunkServer::handle(DiskRequest request, Bulk bulk, Respond then) {
   const auto* write = std::get_if<of_disk::Write>(&request);
   Executor& thread = std::holds_alternative<of_disk::Read>(request)
                          ? reads_
@@ -67,7 +67,7 @@ void Server::handle(DiskRequest request, Bulk bulk, Respond then) {
   });
 }
 
-void Server::handle(Append append, Bulk bulk, Respond then) {
+void ChunkServer::handle(Append append, Bulk bulk, Respond then) {
   const Version version = append.lease.chunk.version;
   {
     const std::lock_guard lock(tails_mutex_);
@@ -78,7 +78,7 @@ void Server::handle(Append append, Bulk bulk, Respond then) {
 }
 
 // The records that wait go out together, and share their syncs.
-void Server::append_waiting(Version lease) {
+void ChunkServer::append_waiting(Version lease) {
   std::unique_lock lock(tails_mutex_);
   Tail& tail = tails_.at(lease);
   const std::vector<Record> records = std::exchange(tail.waiting, {});
@@ -113,8 +113,8 @@ void Server::append_waiting(Version lease) {
 }
 
 // The bytes count once every replica has synced them and the master has logged the new length.
-void Server::extend(const AppendLease& lease, const Bulk& bytes) const {
-  Line& line = client().line();
+void ChunkServer::extend(const AppendLease& lease, const Bulk& bytes) const {
+  RpcChannel& line = client().line();
   std::vector<std::future<Reply>> replies;
   replies.reserve(lease.ranks.size());
   for (const Rank rank : lease.ranks) {
@@ -126,7 +126,8 @@ void Server::extend(const AppendLease& lease, const Bulk& bytes) const {
     const Reply reply = line.wait(replies[index]);
     if (!reply.fault) continue;
     failure = reply;
-    client().complain(reply.fault == Fault::failed ? 0 : lease.chunk.id, lease.ranks[index], reply);
+    client().report_bad_replica(reply.fault == Fault::failed ? 0 : lease.chunk.id,
+                                lease.ranks[index], reply);
   }
   failure.as<Nothing>();
   line.ask_master(of_master::Appended{lease.path, lease.chunk.version,

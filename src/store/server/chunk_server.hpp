@@ -8,17 +8,17 @@ namespace mr::detail::chunks {
 
 // What a rank does for the others. Each kind of work has its own threads, and waits only for kinds
 // further down: errands, then appends, then the disk.
-class Server {
+class ChunkServer {
  public:
   // It serves its disk first, and the rest once it has a client.
-  explicit Server(std::shared_ptr<WatchedDisk> disk) : disk_(std::move(disk)) {}
+  explicit ChunkServer(std::shared_ptr<WatchedDisk> disk) : disk_(std::move(disk)) {}
   void set_client(std::shared_ptr<Client> client) { client_.set_value(std::move(client)); }
   // Work that is waiting or under way ends soon.
   void stop() { stopping_ = true; }
 
   void handle(DiskRequest request, Bulk bulk, Respond then);
   void handle(Append append, Bulk bulk, Respond then);
-  void handle(Errand errand, const Bulk& bulk, Respond then);
+  void handle(TransferRequest errand, const Bulk& bulk, Respond then);
 
  private:
   struct Record {

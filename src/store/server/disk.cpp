@@ -77,16 +77,16 @@ std::vector<ChunkName> Disk::inventory() const {
   return chunks;
 }
 
-std::pair<std::optional<Mark>, std::string> Disk::mark() const {
+std::pair<std::optional<LogPosition>, std::string> Disk::mark() const {
   std::istringstream fields(read_file_if_there(join(directory_, "seen")));
-  Mark mark;
+  LogPosition mark;
   if (!(fields >> mark.epoch >> mark.sequence)) return {};
   std::string node;
   std::getline(fields >> std::ws, node);
   return {mark, node};
 }
 
-void Disk::set_mark(const Mark& mark) const {
+void Disk::set_mark(const LogPosition& mark) const {
   make_directory();
   DiskWatchdog::long_step();
   write_synced(join(temporary_, "seen"),

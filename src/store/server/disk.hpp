@@ -18,8 +18,8 @@ class Disk {
   std::vector<ChunkName> inventory() const;
   // What it was last told of the log, and through which node. Empty on a disk that is new, or has
   // been erased.
-  std::pair<std::optional<Mark>, std::string> mark() const;
-  void set_mark(const Mark& mark) const;
+  std::pair<std::optional<LogPosition>, std::string> mark() const;
+  void set_mark(const LogPosition& mark) const;
   std::uint64_t free_bytes() const;
   const std::string& directory() const { return directory_; }
   const std::string& spool() const { return temporary_; }

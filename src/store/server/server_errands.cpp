@@ -19,7 +19,7 @@ void require_unchanged(const FileStatus& status, const Transfer& transfer,
 
 }  // namespace
 
-void Server::handle(Errand errand, const Bulk& /*bulk*/, Respond then) {
+void ChunkServer::handle(TransferRequest errand, const Bulk& /*bulk*/, Respond then) {
   Executor& thread = errands_[0].idle()   ? errands_[0]
                      : errands_[1].idle() ? errands_[1]
                                           : errands_[++turn_ % 2];
@@ -34,7 +34,7 @@ void Server::handle(Errand errand, const Bulk& /*bulk*/, Respond then) {
   });
 }
 
-Reply Server::run(const errand::Copy& copy) const {
+Reply ChunkServer::run(const errand::Copy& copy) const {
   const ChunkRef& chunk = copy.chunk;
   std::shared_ptr<const ChunkFile> local;
   const std::uint64_t writer = random_number();
@@ -42,15 +42,15 @@ Reply Server::run(const errand::Copy& copy) const {
     require_going();
     std::string piece(std::min(piece_size, chunk.length - offset), '\0');
     if (!client().read_chunk(chunk, offset, piece, local))
-      return {{}, to_bytes(Care::Copied::no_source)};
+      return {{}, to_bytes(ReplicaManager::Copied::no_source)};
     disk_->run([chunk, writer, offset, piece = std::move(piece)](const Disk& disk) {
       disk.write(chunk, writer, offset, piece, offset + piece.size() == chunk.length);
     });
   }
-  return {{}, to_bytes(Care::Copied::done)};
+  return {{}, to_bytes(ReplicaManager::Copied::done)};
 }
 
-Reply Server::run(const errand::Verify& verify) const {
+Reply ChunkServer::run(const errand::Verify& verify) const {
   for (const ChunkRef& chunk : verify.chunks) {
     require_going();
     try {
@@ -64,7 +64,7 @@ Reply Server::run(const errand::Verify& verify) const {
       });
     } catch (const std::runtime_error&) {
       const Reply failure = Reply::of_failure();
-      client().complain(chunk.id, client().rank(), failure);
+      client().report_bad_replica(chunk.id, client().rank(), failure);
       if (failure.fault == Fault::hung) break;
     }
   }
@@ -72,7 +72,7 @@ Reply Server::run(const errand::Verify& verify) const {
 }
 
 // Small neighbours go to the same disks, so that one map task can read them all locally.
-Reply Server::run(const errand::Put& put) const {
+Reply ChunkServer::run(const errand::Put& put) const {
   std::vector<DiskId> neighbours;
   std::vector<std::future<Reply>> created;
   for (Transfer transfer : put.transfers) {
@@ -99,7 +99,7 @@ Reply Server::run(const errand::Put& put) const {
   return {};
 }
 
-Reply Server::run(const errand::Get& get) const {
+Reply ChunkServer::run(const errand::Get& get) const {
   std::string piece;
   for (const Transfer& transfer : get.transfers) {
     const FileStatus expected{.size = transfer.file_size, .modified_ns = transfer.modified_ns};
@@ -118,7 +118,7 @@ Reply Server::run(const errand::Get& get) const {
   return {};
 }
 
-Reply Server::run(const errand::Compare& compare) const {
+Reply ChunkServer::run(const errand::Compare& compare) const {
   std::vector<std::string> differing;
   std::string theirs;
   std::string ours;
