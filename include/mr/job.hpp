@@ -26,7 +26,7 @@ class Job {
  public:
   explicit Job(std::string name, std::string description = {}) {
     spec_.name = std::move(name);
-    spec_.description = std::move(description);
+    spec_.program.description = std::move(description);
     spec_.types = typeid(std::pair<Key, Value>).name();
     spec_.print_key = [](std::string_view bytes, detail::ByteSink& text) {
       if (bytes.size() >= detail::fixed_size<Key>) detail::write_text(text, decode_key(bytes));
@@ -182,7 +182,7 @@ class Job {
   // with no OUT, which mr::main runs on rank 0.
   template <class Command>
   Job& command(Command function) {
-    spec_.command = std::move(function);
+    spec_.program.command = std::move(function);
     return *this;
   }
 
@@ -190,14 +190,14 @@ class Job {
   // program of several jobs; but it reads its own arguments, and MPI is not started.
   template <class Tool>
   Job& tool(Tool function) {
-    spec_.tool = std::move(function);
+    spec_.program.tool = std::move(function);
     return *this;
   }
 
   // function(std::vector<std::string>& arguments) may change the command line before it is read.
   template <class Rewrite>
   Job& rewrite_arguments(Rewrite function) {
-    spec_.rewrite_arguments = std::move(function);
+    spec_.program.rewrite_arguments = std::move(function);
     return *this;
   }
 
@@ -205,7 +205,7 @@ class Job {
   // job has ended.
   template <class Conclude>
   Job& conclude(Conclude function) {
-    spec_.conclude = std::move(function);
+    spec_.program.conclude = std::move(function);
     return *this;
   }
 
@@ -217,7 +217,7 @@ class Job {
     static_assert(std::is_constructible_v<detail::JobOption::Target, T*>,
                   "mr::Job::option takes a bool, an integer, a double, a std::string or a "
                   "std::vector<std::string>");
-    spec_.options.push_back({std::move(names), std::move(help), &variable});
+    spec_.program.options.push_back({std::move(names), std::move(help), &variable});
     return *this;
   }
 

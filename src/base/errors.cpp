@@ -27,6 +27,16 @@ IoError::IoError(std::string_view action, std::string path, int code)
 
 void refuse(const std::string& message) { throw Error(Status::refused, message); }
 
+Error current_error(Status otherwise) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (...) {
+    return {otherwise, current_exception_message()};
+  }
+}
+
 std::string current_exception_message() {
   try {
     throw;

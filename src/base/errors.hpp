@@ -34,5 +34,7 @@ class Fatal : public std::runtime_error {
 
 // The message of the exception being handled, whatever its type.
 std::string current_exception_message();
+// The exception being handled, as an Error. Any other kind gets the status `otherwise`.
+Error current_error(Status otherwise = Status::failed);
 
 }  // namespace mr::detail

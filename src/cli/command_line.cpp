@@ -90,7 +90,7 @@ int run_command(const JobSpec& job, const std::vector<std::string>& inputs) {
   // With no job to stop, these end the program.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_DFL);
   try {
-    job.command(inputs);
+    job.program.command(inputs);
     return 0;
   } catch (const Fatal& error) {
     print_lines(job.name, error.what());
@@ -102,13 +102,13 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
                     const JobSpec& job) {
   Invocation invocation;
   Options& options = invocation.options;
-  CLI::App app(job.description, command);
+  CLI::App app(job.program.description, command);
   app.get_formatter()->column_width(32);
-  for (const JobOption& option : job.options) add_job_option(app, option);
+  for (const JobOption& option : job.program.options) add_job_option(app, option);
   add_paths(app, "INPUT", options.inputs, "Files, directories and globs");
 
-  if (job.rewrite_arguments) job.rewrite_arguments(arguments);
-  if (job.command) {
+  if (job.program.rewrite_arguments) job.program.rewrite_arguments(arguments);
+  if (job.program.command) {
     parse(app, arguments);
     if (only_asked_for_output()) return {0};
     return {run_command(job, options.inputs)};
@@ -133,7 +133,7 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   add_launch_options(app, options);
   parse(app, arguments);
   options.delimiter = unescape(options.delimiter);
-  invocation.job_options = read_settings(job.options);
+  invocation.job_options = read_settings(job.program.options);
   return invocation;
 }
 
@@ -196,7 +196,8 @@ std::string usage(const std::string& program, std::span<const JobSpec> jobs) {
       "       [mpirun -np N] {0} fs VERB ... --store DIR\n"
       "       {0} status OUT\n\nJobs:\n",
       program);
-  for (const JobSpec& job : jobs) text += fmt::format("  {:<12}{}\n", job.name, job.description);
+  for (const JobSpec& job : jobs)
+    text += fmt::format("  {:<12}{}\n", job.name, job.program.description);
   return text + fmt::format("\nEach has its own help: {} JOB --help\n", program);
 }
 
@@ -220,7 +221,7 @@ Invocation read_named(const std::string& program, std::vector<std::string> argum
   if (job == jobs.end()) {
     refuse(fmt::format("there is no job {}; see {} --help", quote(first), program));
   }
-  if (job->tool) return {job->tool(arguments)};
+  if (job->program.tool) return {job->program.tool(arguments)};
   Invocation invocation = read_job(program + ' ' + first, arguments, *job);
   invocation.job = static_cast<std::uint32_t>(job - jobs.begin());
   return invocation;
@@ -233,7 +234,7 @@ bool needs_ranks(const std::vector<std::string>& arguments, std::span<const JobS
   if (only_asked_for_output()) return false;
   if (!by_name || arguments.size() < 2) return true;
   const auto job = std::ranges::find(jobs, arguments[1], &JobSpec::name);
-  return job == jobs.end() ? arguments[1] != "status" : !job->tool;
+  return job == jobs.end() ? arguments[1] != "status" : !job->program.tool;
 }
 
 Invocation read_command_line(std::vector<std::string> arguments, std::span<const JobSpec> jobs,
@@ -246,10 +247,11 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
     if (!invocation.exit_status && only_asked_for_output()) {
       // A job that concludes has a last word, which only its exit status tells.
       const Options& options = invocation.options;
-      fmt::print(
-          "{0}{1}{0}{2}{0}", '\0',
-          jobs[invocation.job].conclude ? "" : metadata_directory(options.output, options.store),
-          in_store(options.output) ? "store" : "");
+      fmt::print("{0}{1}{0}{2}{0}", '\0',
+                 jobs[invocation.job].program.conclude
+                     ? ""
+                     : metadata_directory(options.output, options.store),
+                 in_store(options.output) ? "store" : "");
       return {0};
     }
     if (invocation.options.time_limit == 0) invocation.options.time_limit = allocated_seconds();

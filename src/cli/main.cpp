@@ -37,10 +37,11 @@ Status run_invocation(const Invocation& invocation, const JobSpec& job, RunConte
   // If the directory has gone, the job's relative inputs are refused by name.
   [[maybe_unused]] const bool moved =
       !invocation.directory.empty() && chdir(invocation.directory.c_str()) == 0;
-  apply_settings(invocation.job_options, job.options);
+  apply_settings(invocation.job_options, job.program.options);
   const JobOutcome outcome = launch(job, invocation.options, context);
   if (context.speaks() && outcome.status != Status::done) print_lines(job.name, outcome.message);
-  return job.conclude && context.world.rank() == 0 ? job.conclude(outcome.status) : outcome.status;
+  return job.program.conclude && context.world.rank() == 0 ? job.program.conclude(outcome.status)
+                                                           : outcome.status;
 }
 
 double start_timeout() {

@@ -116,7 +116,7 @@ std::string resolve_job(JobSpec& job, Options& options, bool is_stage) {
     if (job.choose) {
       JobSpec chosen = job.choose(options);
       chosen.name = job.name;
-      chosen.options = job.options;
+      chosen.program = job.program;
       chosen.side_data.insert(chosen.side_data.end(), job.side_data.begin(), job.side_data.end());
       job = std::move(chosen);
     }

@@ -9,9 +9,9 @@
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
+#include "base/fs/volume.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
 #include "format/output_names.hpp"
 #include "job/settings.hpp"
 
@@ -146,7 +146,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
                    .types = steps_of(job),
                    .program = program_checksum(),
                    .directory = std::filesystem::current_path(),
-                   .options = read_settings(job.options),
+                   .options = read_settings(job.program.options),
                    .patterns = options.inputs,
                    .files_from = options.files_from,
                    .compress = options.compress,

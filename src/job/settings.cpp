@@ -7,8 +7,8 @@
 
 #include "base/budget.hpp"
 #include "base/errors.hpp"
-#include "base/text.hpp"
 #include "base/fs/volume.hpp"
+#include "base/text.hpp"
 #include "format/codec/compression.hpp"
 
 namespace mr::detail {
@@ -75,7 +75,8 @@ namespace {
 void check_steps(const JobSpec& job, const Options& options, bool is_stage) {
   const InputSpec& first = job.inputs[0];
   const bool named = !options.inputs.empty() || !options.files_from.empty();
-  if (job.command || job.tool) refuse("this job is a command, which only mr::main runs");
+  if (job.program.command || job.program.tool)
+    refuse("this job is a command, which only mr::main runs");
   if (job.stages && is_stage) refuse("a stage cannot have stages");
   if (job.stages && !named) refuse("name at least one input");
   if (job.stages) return;

@@ -34,7 +34,8 @@ Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t
                      const WorkerRegistry& workers, const RunContext& context) {
   return {.map_bytes = task_sizes(job.inputs, job.pieces),
           .reduces = job.reduces,
-          .priors = results.priors([&](const std::string& node) { return workers.node_id(node); }),
+          .earlier_results = results.earlier_results(
+              [&](const std::string& node) { return workers.node_id(node); }),
           .workers = workers.size(),
           .attempts = options.attempts,
           .backups = options.backups,

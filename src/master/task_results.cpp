@@ -62,20 +62,21 @@ TaskResults::TaskResults(const JobRecord& job, JobState state, std::set<TaskId> 
   }
 }
 
-std::vector<Prior> TaskResults::priors(
+std::vector<EarlierResult> TaskResults::earlier_results(
     const std::function<NodeId(const std::string&)>& node_of) const {
-  std::vector<Prior> priors(finished_.size());
-  for (TaskId task = 0; task < priors.size(); ++task) {
+  std::vector<EarlierResult> earlier_results(finished_.size());
+  for (TaskId task = 0; task < earlier_results.size(); ++task) {
     if (task >= on_scratch_.size()) {
       if (finished_[task] != 0 && !lacking_files_.contains(task))
-        priors[task] = {Prior::Kind::done};
+        earlier_results[task] = {EarlierResult::Kind::done};
     } else if (saved_[task].size > 0) {
-      priors[task] = {Prior::Kind::output};
+      earlier_results[task] = {EarlierResult::Kind::output};
     } else if (on_scratch_[task].size > 0) {
-      priors[task] = {Prior::Kind::output, node_of(places_[on_scratch_[task].place].node)};
+      earlier_results[task] = {EarlierResult::Kind::output,
+                               node_of(places_[on_scratch_[task].place].node)};
     }
   }
-  return priors;
+  return earlier_results;
 }
 
 TaskOrder TaskResults::order(const Assignment& assignment, bool adoption) const {

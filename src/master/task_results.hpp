@@ -19,7 +19,8 @@ class TaskResults {
               const std::string& output);
 
   // `node_of` gives the id of a node by name, or `none`.
-  std::vector<Prior> priors(const std::function<NodeId(const std::string&)>& node_of) const;
+  std::vector<EarlierResult> earlier_results(
+      const std::function<NodeId(const std::string&)>& node_of) const;
   TaskOrder order(const Assignment& assignment, bool adoption) const;
   bool has_skips(TaskId task) const { return skips_.contains(task); }
 

@@ -138,10 +138,7 @@ bool OutputDirectory::taken_over() const { return lease_ && !exists(staging()); 
 
 void OutputDirectory::put(const std::string& path, std::string_view bytes, mode_t mode) {
   // A file that a failed call left behind would keep its own mode.
-  const std::string staged = join(staging(), fmt::format("next-{:o}", mode));
-  write_synced(staged, bytes, mode);
-  rename_path(staged, path);
-  sync_directory(parent_of(path));
+  replace_file(path, join(staging(), fmt::format("next-{:o}", mode)), bytes, mode);
 }
 
 void OutputDirectory::discard(const std::string& path) {

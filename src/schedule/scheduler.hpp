@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "schedule/commands.hpp"
-#include "schedule/pace.hpp"
+#include "schedule/task_durations.hpp"
 #include "schedule/task_queue.hpp"
 
 namespace mr::detail {
@@ -167,7 +167,6 @@ class Scheduler {
   Phase& phase_of(TaskId task) { return is_map(task) ? maps_ : reduces_; }
   const Phase& phase_of(TaskId task) const { return is_map(task) ? maps_ : reduces_; }
 
-  // scheduler.cpp: events
   Attempt& start_attempt(WorkerId worker, TaskId task);
   Attempt end_attempt(AttemptId id);
   AttemptRecord record_of(const Attempt& attempt, Fate fate) const;
@@ -182,7 +181,6 @@ class Scheduler {
   void count_loss(TaskId task);
   void abandon_wave();
 
-  // dispatch.cpp: who runs what
   void dispatch_maps();
   void dispatch_reduces();
   void start_map(WorkerId worker, TaskId task);
@@ -192,7 +190,6 @@ class Scheduler {
   bool is_available(const Worker& worker) const;
   bool lacks_choice() const;
 
-  // backups.cpp
   bool is_overdue(const Attempt& attempt) const;
   std::vector<std::pair<WorkerId, TaskId>> choose_backups(Phase& phase);
 

@@ -144,21 +144,26 @@ struct InputSpec {
   std::function<std::unique_ptr<Mapper>(TaskHost&)> make_mapper;
 };
 
+// How mr::main offers a job on the command line. None of it changes what the job computes.
+struct ProgramSpec {
+  std::string description;
+  std::vector<JobOption> options;
+  std::function<void(std::vector<std::string>&)> rewrite_arguments;
+  std::function<Status(Status)> conclude;
+  // Either of these runs in place of a job.
+  std::function<void(const std::vector<std::string>& inputs)> command;
+  std::function<int(const std::vector<std::string>& arguments)> tool;
+};
+
 struct JobSpec {
   std::string name;
-  std::string description;
-  std::string types;
-  std::vector<JobOption> options;
-  std::vector<std::function<std::string()>> side_data;
+  ProgramSpec program;
 
   // Given the options as parsed, it may change them, and returns the job to run.
   std::function<JobSpec(Options&)> choose;
-  std::function<Status(Status)> conclude;
-  std::function<void(std::vector<std::string>&)> rewrite_arguments;
   std::function<void(Pipeline&)> stages;
-  std::function<void(const std::vector<std::string>& inputs)> command;
-  std::function<int(const std::vector<std::string>& arguments)> tool;
-
+  std::string types;
+  std::vector<std::function<std::string()>> side_data;
   std::optional<std::uint64_t> blank_records;  // in place of input files
   std::vector<InputSpec> inputs{1};
   std::function<std::unique_ptr<Combiner>()> make_combiner;

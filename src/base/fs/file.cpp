@@ -317,6 +317,13 @@ std::string read_file_if_there(const std::string& path) {
   }
 }
 
+void replace_file(const std::string& path, const std::string& staged, std::string_view bytes,
+                  mode_t mode) {
+  write_synced(staged, bytes, mode);
+  rename_path(staged, path);
+  sync_directory(parent_of(path));
+}
+
 void write_synced(const std::string& path, std::string_view bytes, mode_t mode) {
   if (in_store(path)) return volume_for(path)->write(path, bytes);
   File file = File::create(path, mode);

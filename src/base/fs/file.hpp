@@ -129,5 +129,8 @@ std::string read_file(const std::string& path);
 // Empty if it is not: for what a running job may remove at any moment.
 std::string read_file_if_there(const std::string& path);
 void write_synced(const std::string& path, std::string_view bytes, mode_t mode = 0666);
+// Writes `staged` and renames it to `path`, so that a crash leaves the old file or the new, whole.
+void replace_file(const std::string& path, const std::string& staged, std::string_view bytes,
+                  mode_t mode = 0666);
 
 }  // namespace mr::detail

@@ -69,10 +69,7 @@ void Journal::require_owner() const {
 }
 
 void Journal::put(const std::string& path, std::string_view bytes) {
-  const std::string staged = join(lease_->directory(), "next");
-  write_synced(staged, bytes, 0600);
-  rename_path(staged, path);
-  sync_directory(store_);
+  replace_file(path, join(lease_->directory(), "next"), bytes, 0600);
 }
 
 void Journal::flush() {

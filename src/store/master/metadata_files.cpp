@@ -154,9 +154,7 @@ void create_store(const std::string& store, Config config) {
   Catalog catalog;
   catalog.config = std::move(config);
   catalog.config.id = random_number();
-  write_synced(join(store, "next"), to_checkpoint(catalog, 0), 0600);
-  rename_path(join(store, "next"), checkpoint_path(store, 0));
-  sync_directory(store);
+  replace_file(checkpoint_path(store, 0), join(store, "next"), to_checkpoint(catalog, 0), 0600);
 }
 
 }  // namespace mr::detail::chunks
