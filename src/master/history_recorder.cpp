@@ -28,18 +28,18 @@ void HistoryRecorder::set_time(double schedulers, double historys) {
 void HistoryRecorder::draw(const AttemptRecord& attempt, Timeline& timeline) const {
   using Kind = Timeline::Kind;
   const bool is_map = attempt.task < maps_;
-  const Kind kind = attempt.fate == Fate::failed      ? Kind::failed
-                    : attempt.backup                  ? Kind::backup
-                    : attempt.fate == Fate::cancelled ? Kind::cancelled
-                    : is_map                          ? Kind::map
-                                                      : Kind::reduce;
+  const Kind kind = attempt.state == AttemptState::failed      ? Kind::failed
+                    : attempt.backup                           ? Kind::backup
+                    : attempt.state == AttemptState::cancelled ? Kind::cancelled
+                    : is_map                                   ? Kind::map
+                                                               : Kind::reduce;
   timeline.add(kind, attempt.worker, attempt.started + clock_offset_, attempt.ended + clock_offset_,
                is_map ? attempt.task : attempt.task - maps_);
 }
 
 void HistoryRecorder::attempt_ended(const AttemptRecord& attempt) {
   draw(attempt, history_.timeline);
-  if (attempt.fate != Fate::won) return;
+  if (attempt.state != AttemptState::won) return;
   PhasePace& pace = paces_[attempt.task < maps_ ? 0 : 1];
   pace.began = std::min(pace.began.value_or(now_), attempt.started + clock_offset_);
   pace.last_end = now_;

@@ -44,20 +44,20 @@ Scheduler::Scheduler(Workload workload, Watcher on_end)
   maps_.tally.total = workload.map_bytes.size();
   reduces_.tally.total = workload.reduces;
   maps_.waiting.set_locality(std::move(workload.locality));
-  workload.priors.resize(tasks_.size());
+  workload.earlier_results.resize(tasks_.size());
   for (const TaskId id : starting_order(workload)) {
-    const Prior prior = workload.priors[id];
+    const EarlierResult earlier = workload.earlier_results[id];
     Task& task = tasks_[id];
     Phase& phase = phase_of(id);
     if (is_map(id)) task.bytes = workload.map_bytes[id];
-    task.adoptable = prior.kind == Prior::Kind::output;
-    task.reused = prior.kind != Prior::Kind::nothing;
+    task.adoptable = earlier.kind == EarlierResult::Kind::output;
+    task.reused = earlier.kind != EarlierResult::Kind::nothing;
     phase.tally.reused += task.reused ? 1 : 0;
-    if (prior.kind == Prior::Kind::done) {
+    if (earlier.kind == EarlierResult::Kind::done) {
       task.done = true;
       ++phase.tally.done;
-    } else if (prior.node != none) {
-      phase.waiting.push_for_node(id, prior.node);
+    } else if (earlier.node != none) {
+      phase.waiting.push_for_node(id, earlier.node);
     } else if (task.adoptable) {
       phase.waiting.push_anywhere(id);
     } else {
@@ -77,24 +77,25 @@ std::optional<Assignment> Scheduler::live_attempt(AttemptId attempt) const {
   return found->second;
 }
 
-AttemptRecord Scheduler::record_of(const Attempt& attempt, Fate fate) const {
+AttemptRecord Scheduler::record_of(const Attempt& attempt, AttemptState state) const {
   return {attempt,
-          fate,
+          state,
           attempt.backup,
           attempt.started.value_or(now_),
           attempt.computed.value_or(now_),
           tasks_[attempt.task].bytes};
 }
 
-void Scheduler::tell_of(const Attempt& attempt, Fate fate) const {
-  if (on_end_ && !attempt.adoption && (attempt.started || fate == Fate::won))
-    on_end_(record_of(attempt, fate));
+void Scheduler::tell_of(const Attempt& attempt, AttemptState state) const {
+  if (on_end_ && !attempt.adoption && (attempt.started || state == AttemptState::won))
+    on_end_(record_of(attempt, state));
 }
 
 std::vector<AttemptRecord> Scheduler::running() const {
   std::vector<AttemptRecord> records;
   for (const auto& [id, attempt] : attempts_) {
-    if (attempt.started && !attempt.cancelled) records.push_back(record_of(attempt, Fate::running));
+    if (attempt.started && !attempt.cancelled)
+      records.push_back(record_of(attempt, AttemptState::running));
   }
   return records;
 }
@@ -117,7 +118,7 @@ void Scheduler::lose(WorkerId worker) {
     if (!running.cancelled && running.started) {
       ++phase_of(running.task).tally.failed;
       count_loss(running.task);
-      cancel_and_requeue(running, Fate::failed);
+      cancel_and_requeue(running, AttemptState::failed);
     }
   }
   if (lost.usable()) withdraw(worker);
@@ -208,15 +209,15 @@ bool Scheduler::stop_running(const Attempt& attempt) {
 }
 
 // The attempt keeps its place in the worker's queue until the worker says that it has ended.
-void Scheduler::cancel(Attempt& attempt, Fate fate) {
-  tell_of(attempt, fate);
+void Scheduler::cancel(Attempt& attempt, AttemptState state) {
+  tell_of(attempt, state);
   attempt.cancelled = true;
   commands_.emplace_back(command::Cancel{attempt});
 }
 
-void Scheduler::cancel_and_requeue(Attempt& attempt, Fate fate) {
+void Scheduler::cancel_and_requeue(Attempt& attempt, AttemptState state) {
   if (attempt.cancelled) return;
-  cancel(attempt, fate);
+  cancel(attempt, state);
   if (stop_running(attempt)) phase_of(attempt.task).waiting.push_retry(attempt.task, none);
 }
 
@@ -231,7 +232,7 @@ bool Scheduler::finish(AttemptId id, std::uint64_t output_bytes) {
   if (!attempts_.contains(id)) return false;
   const Attempt attempt = end_attempt(id);
   if (attempt.cancelled) return false;
-  tell_of(attempt, Fate::won);
+  tell_of(attempt, AttemptState::won);
 
   const auto rivals = running_.extract(attempt.task);
   for (const AttemptId other : rivals.mapped()) {
@@ -252,9 +253,10 @@ bool Scheduler::finish(AttemptId id, std::uint64_t output_bytes) {
     ++phase.tally.run;
     phase.tally.reused -= std::exchange(task.reused, false) ? 1U : 0U;
     const double seconds = attempt.computed.value_or(now_) - attempt.started.value_or(now_);
-    worker.slow = phase.pace.known() && seconds > 3 * phase.pace.expected(task.bytes) + 0.25;
+    worker.slow =
+        phase.durations.known() && seconds > 3 * phase.durations.expected(task.bytes) + 0.25;
     worker.scratch_failures = 0;
-    phase.pace.record(seconds, task.bytes);
+    phase.durations.record(seconds, task.bytes);
   }
   if (is_map(attempt.task) && reduces_.tally.total > 0) {
     task.holder = attempt.worker;
@@ -275,7 +277,7 @@ void Scheduler::fail(AttemptId id, Cause cause) {
     Phase& phase = phase_of(attempt.task);
     const bool blameless =
         cause == Cause::cancelled || cause == Cause::input_lost || cause == Cause::not_found;
-    tell_of(attempt, blameless ? Fate::cancelled : Fate::failed);
+    tell_of(attempt, blameless ? AttemptState::cancelled : AttemptState::failed);
     if (!blameless) ++phase.tally.failed;
     if (cause == Cause::task || cause == Cause::crash) ++task.failures;
     if (cause == Cause::input_lost) count_loss(attempt.task);
@@ -367,7 +369,7 @@ void Scheduler::start_map(WorkerId worker, TaskId task) {
 bool Scheduler::may_read_from_afar(const Worker& worker, std::size_t queued) const {
   if (maps_.waiting.size() > (queued + 1) * usable_workers_) return true;
   const double patience =
-      maps_.pace.known() ? std::clamp(1.5 * maps_.pace.expected(0), 0.25, 5.0) : 1;
+      maps_.durations.known() ? std::clamp(1.5 * maps_.durations.expected(0), 0.25, 5.0) : 1;
   return queued == 0 && worker.starved_since && now_ - *worker.starved_since > patience;
 }
 
@@ -461,14 +463,14 @@ void Scheduler::dispatch_reduces() {
 
 bool Scheduler::is_overdue(const Attempt& attempt) const {
   const Worker& worker = workers_[attempt.worker];
-  const Pace& pace = phase_of(attempt.task).pace;
-  const double expected = pace.expected(tasks_[attempt.task].bytes);
+  const TaskDurations& durations = phase_of(attempt.task).durations;
+  const double expected = durations.expected(tasks_[attempt.task].bytes);
   if (attempt.computed) return now_ - *attempt.computed > sync_seconds + expected;
   if (!attempt.started) {
     const Attempt& first = attempts_.at(worker.queue.front());
     return first.started && is_overdue(first);
   }
-  if (!pace.known() || attempt.adoption) return now_ - worker.last_progress > stalled_seconds;
+  if (!durations.known() || attempt.adoption) return now_ - worker.last_progress > stalled_seconds;
   return worker.slow || now_ - *attempt.started > overdue_factor * expected + noise_seconds;
 }
 

@@ -19,17 +19,17 @@
 namespace mr::detail {
 
 // What an earlier launch left of a task.
-struct Prior {
+struct EarlierResult {
   enum class Kind : std::uint8_t { nothing, output, done };
   Kind kind = Kind::nothing;
   NodeId node = none;  // where a map's output is, if only workers there can read it
 };
 
-enum class Fate { running, won, failed, cancelled };
+enum class AttemptState { running, won, failed, cancelled };
 
 // An attempt that has started, for those who watch.
 struct AttemptRecord : Assignment {
-  Fate fate = Fate::running;
+  AttemptState state = AttemptState::running;
   bool backup = false;
   double started = 0;
   double ended = 0;
@@ -39,7 +39,7 @@ struct AttemptRecord : Assignment {
 struct Workload {
   std::vector<std::uint64_t> map_bytes;
   std::uint32_t reduces = 0;
-  std::vector<Prior> priors;  // empty, or one for each task
+  std::vector<EarlierResult> earlier_results;  // empty, or one for each task
   std::uint32_t workers = 1;
   std::uint32_t attempts = 4;
   bool backups = true;
@@ -159,7 +159,7 @@ class Scheduler {
 
   struct Phase {
     TaskQueue waiting;
-    Pace pace;
+    TaskDurations durations;
     PhaseTally tally;
   };
 
@@ -169,13 +169,13 @@ class Scheduler {
 
   Attempt& start_attempt(WorkerId worker, TaskId task);
   Attempt end_attempt(AttemptId id);
-  AttemptRecord record_of(const Attempt& attempt, Fate fate) const;
-  void tell_of(const Attempt& attempt, Fate fate) const;
+  AttemptRecord record_of(const Attempt& attempt, AttemptState state) const;
+  void tell_of(const Attempt& attempt, AttemptState state) const;
   void leave_queue(const Attempt& attempt);
   void note_start(WorkerId worker);
   bool stop_running(const Attempt& attempt);
-  void cancel(Attempt& attempt, Fate fate = Fate::cancelled);
-  void cancel_and_requeue(Attempt& attempt, Fate fate = Fate::cancelled);
+  void cancel(Attempt& attempt, AttemptState state = AttemptState::cancelled);
+  void cancel_and_requeue(Attempt& attempt, AttemptState state = AttemptState::cancelled);
   void withdraw(WorkerId worker);
   void undo_map(TaskId map);
   void count_loss(TaskId task);

@@ -6,7 +6,7 @@
 namespace mr::detail {
 
 // How long the tasks of one phase take, from those that have finished.
-class Pace {
+class TaskDurations {
  public:
   void record(double seconds, std::uint64_t bytes) {
     ++count_;
