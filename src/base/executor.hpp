@@ -1,6 +1,8 @@
 // How a rank's main thread hands work to other threads and hears back.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -52,6 +54,19 @@ class Executor {
   bool working_ = false;
   bool closing_ = false;
   std::thread thread_;
+};
+
+// Two threads, for work that waits as much as it computes.
+class ExecutorPair {
+ public:
+  // One that is idle, or else each in turn.
+  Executor& next() {
+    return threads_[threads_[0].idle() ? 0 : threads_[1].idle() ? 1 : ++turn_ % 2];
+  }
+
+ private:
+  std::atomic<unsigned> turn_{0};
+  std::array<Executor, 2> threads_{Executor(false), Executor(false)};
 };
 
 // For work that may never return, as on a disk that hangs: nothing waits for its thread, not even

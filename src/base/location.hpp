@@ -13,7 +13,8 @@ struct Location {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;  // of the output's index
-  MR_FIELDS(path, offset, size, checksum)
+  std::uint64_t attempt = 0;   // that wrote it; 0 in a pack
+  MR_FIELDS(path, offset, size, checksum, attempt)
 };
 
 }  // namespace mr::detail

@@ -14,9 +14,10 @@
 #include "cli/parsing.hpp"
 #include "cli/status_command.hpp"
 #include "format/output_names.hpp"
+#include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
-#include "output/allocation.hpp"
 #include "output/checkpoint_files.hpp"
+#include "output/output_committer.hpp"
 
 namespace mr::detail {
 namespace {
@@ -149,12 +150,12 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   Options given;
   parse_into(given);
   const std::string out = quote(given.output);
-  const std::string home = metadata_directory(given.output, given.store);
-  if (exists(join(home, success_name))) {
-    const std::string loss = loss_of_finished(given.output, given.store);
+  const auto output = make_committer(given);
+  if (exists(join(output->metadata().path(), success_name))) {
+    const std::string loss = output->loss_of_finished();
     refuse(loss.empty() ? "the job in " + out + " has finished" : loss);
   }
-  const std::string checkpoint = join(home, checkpoint_name);
+  const std::string checkpoint = output->metadata().checkpoint();
   std::vector<std::string> notices;
   const auto stored = exists(checkpoint) ? load_job(checkpoint, notices) : std::nullopt;
   if (!stored) {
@@ -246,12 +247,10 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
         by_name ? read_named(program, arguments, jobs) : read_job(program, arguments, jobs[0]);
     if (!invocation.exit_status && only_asked_for_output()) {
       // A job that concludes has a last word, which only its exit status tells.
-      const Options& options = invocation.options;
+      const auto output = make_committer(invocation.options);
       fmt::print("{0}{1}{0}{2}{0}", '\0',
-                 jobs[invocation.job].program.conclude
-                     ? ""
-                     : metadata_directory(options.output, options.store),
-                 in_store(options.output) ? "store" : "");
+                 jobs[invocation.job].program.conclude ? "" : output->metadata().path(),
+                 output->can_lose_parts() ? "store" : "");
       return {0};
     }
     if (invocation.options.time_limit == 0) invocation.options.time_limit = allocated_seconds();

@@ -12,10 +12,9 @@
 #include "cli/command_line.hpp"
 #include "cli/mpi_start.hpp"
 #include "driver/launch.hpp"
-#include "driver/run_on_rank0.hpp"
+#include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
 #include "mr/run.hpp"
-#include "output/allocation.hpp"
 #include "rpc/callers_world.hpp"
 #include "task/signals.hpp"
 
@@ -33,15 +32,15 @@ constexpr double default_start_timeout = 600;
   _exit(status);
 }
 
-Status run_invocation(const Invocation& invocation, const JobSpec& job, RunContext& context) {
+Status run_invocation(const Invocation& invocation, const JobSpec& job, Session& session) {
   // If the directory has gone, the job's relative inputs are refused by name.
   [[maybe_unused]] const bool moved =
       !invocation.directory.empty() && chdir(invocation.directory.c_str()) == 0;
   apply_settings(invocation.job_options, job.program.options);
-  const JobOutcome outcome = launch(job, invocation.options, context);
-  if (context.speaks() && outcome.status != Status::done) print_lines(job.name, outcome.message);
-  return job.program.conclude && context.world.rank() == 0 ? job.program.conclude(outcome.status)
-                                                           : outcome.status;
+  const JobOutcome outcome = launch(job, invocation.options, session);
+  if (session.speaks() && outcome.status != Status::done) print_lines(job.name, outcome.message);
+  const auto& conclude = job.program.conclude;
+  return conclude && session.rank() == 0 ? conclude(outcome.status) : outcome.status;
 }
 
 double start_timeout() {
@@ -60,42 +59,32 @@ std::unique_ptr<Ticker> watch_start(const std::string& name) {
   });
 }
 
-// At once, so that rank 0 can wake even a rank that freezes before its first word.
-void note_processes(RunContext& context) {
-  const auto all = context.world.gather(to_bytes(ProcessId::self()));
-  for (WorkerId worker = 0; worker + 1 < all.size(); ++worker)
-    context.processes[worker] = from_bytes<ProcessId>(all[worker + 1]);
-}
-
-Invocation share_invocation(RunContext& context, const std::function<Invocation()>& read) {
+Invocation share_invocation(Session& session, const std::function<Invocation()>& read) {
   try {
-    const double timeout = std::min(start_timeout(), Options{}.worker_timeout);
-    return from_bytes<Invocation>(run_on_rank0(context, timeout, [&] { return to_bytes(read()); }));
+    return session.run_on_rank0(read);
   } catch (const Error& error) {
-    if (context.speaks()) print_lines(context.name, error.what());
+    if (session.speaks()) print_lines(session.name, error.what());
     return {static_cast<int>(error.status())};
   }
 }
 
-// A launcher waits for ever on a frozen rank. Rank 0 can reach those of its own node.
-void signal_workers(const RunContext& context, int signal, bool only_lost) {
-  const std::string here = ProcessId::self().machine;
-  for (const auto& [worker, process] : context.processes) {
-    if (only_lost && !context.lost.contains(worker)) continue;
-    if (process.machine == here && process.pid != getpid() && process.is_here())
-      kill(static_cast<pid_t>(process.pid), signal);
+void kill_failed_ranks(const Session& session) {
+  for (const Rank rank : session.membership().lost()) {
+    if (session.membership().has_failed(rank)) session.signal(rank, SIGKILL);
   }
 }
 
-void end_mpi(RunContext& context, double patience, int status) {
-  const Ticker waker(0.5, [&] { signal_workers(context, SIGCONT, false); });
-  const Ticker watchdog(context.intact ? patience : finalize_after_loss_seconds, [&] {
-    signal_workers(context, SIGKILL, true);
-    leave_now(status);
+void end_mpi(const Session& session, double patience, int status) {
+  const Ticker waker(0.5, [&] {
+    for (Rank rank = 1; rank < session.size(); ++rank) session.signal(rank, SIGCONT);
   });
-  if (context.intact) context.world.close();
+  const Ticker watchdog(session.membership().intact() ? patience : finalize_after_loss_seconds,
+                        [&] {
+                          kill_failed_ranks(session);
+                          leave_now(status);
+                        });
   finish_mpi();
-  if (context.world.rank() == 0) tell_launcher("finalized " + std::to_string(getpid()));
+  if (session.rank() == 0) tell_launcher("finalized " + std::to_string(getpid()));
 }
 
 int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_name) {
@@ -114,27 +103,28 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
   const bool our_mpi = start.started;
   try {
     World world = our_mpi || callers_mpi != 0 ? callers_world(MPI_COMM_WORLD, "mr::main") : World();
-    RunContext context{world, started, true, name};
-    note_processes(context);
+    Session session(world, name, started, std::min(start_timeout(), Options{}.worker_timeout));
+    session.own_processes();
     start_watch.reset();
     tell_launcher("joined");
-    const Invocation invocation = share_invocation(context, [&] {
+    const Invocation invocation = share_invocation(session, [&] {
       return read_command_line({argv, argv + argc}, jobs, by_name);
     });
     const int status =
         invocation.exit_status ? *invocation.exit_status
         : invocation.fs
-            ? static_cast<int>(run_fs(*invocation.fs, context))
-            : static_cast<int>(run_invocation(invocation, jobs[invocation.job], context));
+            ? static_cast<int>(run_fs(*invocation.fs, session))
+            : static_cast<int>(run_invocation(invocation, jobs[invocation.job], session));
     std::fflush(stdout);
+    session.close();
     if (world.rank() == 0 || status != 0)
       tell_launcher((world.rank() == 0 ? "ended " : "left ") + std::to_string(status));
-    if (our_mpi || (mpi_is_running() && context.threads_left)) {
-      end_mpi(context, std::max(invocation.options.worker_timeout, 30.0), status);
+    if (our_mpi || (mpi_is_running() && session.threads_left)) {
+      end_mpi(session, std::max(invocation.options.worker_timeout, 30.0), status);
     } else {
-      signal_workers(context, SIGKILL, true);
+      kill_failed_ranks(session);
     }
-    if (context.threads_left) leave_now(status);
+    if (session.threads_left) leave_now(status);
     return status;
   } catch (...) {
     print_lines(name, current_exception_message());

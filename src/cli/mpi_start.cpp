@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "output/allocation.hpp"
+#include "job/launcher_protocol.hpp"
 #include "mr/error.hpp"
 #include "rpc/world.hpp"
 

@@ -15,7 +15,6 @@
 #include "output/status_writer.hpp"
 #include "status/page.hpp"
 #include "status/server.hpp"
-#include "store/master/inventory.hpp"
 
 namespace mr::detail {
 namespace {
@@ -29,7 +28,7 @@ Snapshot finished_job(const std::string& output) {
   return snapshot;
 }
 
-Snapshot look_at_home(const std::string& output) {
+Snapshot look_at_metadata(const std::string& output) {
   const std::string checkpoint = join(output, checkpoint_name);
   // In this order, so that a job that ends meanwhile is never taken for killed.
   const bool begun = exists(checkpoint);
@@ -52,10 +51,10 @@ Snapshot look_at_home(const std::string& output) {
   return snapshot;
 }
 
-Snapshot look_at(const std::string& output, const std::string& store) {
-  Snapshot snapshot = look_at_home(metadata_directory(output, store));
+Snapshot look_at(const OutputCommitter& output) {
+  Snapshot snapshot = look_at_metadata(output.metadata().path());
   if (snapshot.state != "done") return snapshot;
-  if (const std::string loss = loss_of_finished(output, store); !loss.empty()) {
+  if (const std::string loss = output.loss_of_finished(); !loss.empty()) {
     snapshot.state = "lost";
     snapshot.report.status = Status::failed;
     snapshot.report.message = loss;
@@ -63,36 +62,23 @@ Snapshot look_at(const std::string& output, const std::string& store) {
   return snapshot;
 }
 
-std::string page_of(const std::string& output, const std::string& store) {
-  const Snapshot snapshot = look_at(output, store);
-  return snapshot.state == "done" ? read_file(join(metadata_directory(output, store), page_name))
+std::string page_of(const OutputCommitter& output) {
+  const Snapshot snapshot = look_at(output);
+  return snapshot.state == "done" ? read_file(join(output.metadata().path(), page_name))
                                   : to_page(snapshot);
 }
 
 }  // namespace
 
-std::string loss_of_finished(const std::string& output, const std::string& store) {
-  if (!in_store(output)) return {};
-  std::vector<std::string> files = finished_job(metadata_directory(output, store)).report.files;
-  for (std::string& name : files) name = join(store_name(store_path(output)), name);
-  const auto missing = chunks::missing_files(store, files);
-  if (missing.empty()) return {};
-  return fmt::format(
-      "the job had finished, but the store has lost {} of its {}, such as {}; run "
-      "the job's own command with --overwrite",
-      missing.size(), counted(std::ssize(files), "file"), quote(missing[0]));
-}
-
 void run_status(const std::string& command, std::vector<std::string> arguments) {
-  std::string output;
-  std::string store;
+  Options options;
   bool json = false;
   bool watch = false;
   bool serve = false;
   int port = 0;
   CLI::App app("Show how far a job has come, and whether it is alive", command);
-  app.add_option("OUT", output, "The job's output directory")->required();
-  app.add_option("--store", store, "If OUT is in a chunk store")->type_name("DIR");
+  app.add_option("OUT", options.output, "The job's output directory")->required();
+  app.add_option("--store", options.store, "If OUT is in a chunk store")->type_name("DIR");
   auto* as_json = app.add_flag("--json", json, "For scripts");
   auto* watching =
       app.add_flag("--watch", watch, "Again every two seconds, while the job is alive");
@@ -103,10 +89,11 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
       ->needs(serving);
   parse(app, std::move(arguments));
 
-  Snapshot snapshot = look_at(output, store);
-  if (serve) return serve_page(port, [&] { return page_of(output, store); });
+  const auto output = make_committer(options);
+  Snapshot snapshot = look_at(*output);
+  if (serve) return serve_page(port, [&] { return page_of(*output); });
   for (const bool redraw = watch && !json && isatty(STDOUT_FILENO) != 0;;
-       snapshot = look_at(output, store)) {
+       snapshot = look_at(*output)) {
     fmt::print("{}{}", redraw ? "\x1b[H\x1b[J" : "",
                json ? to_status_json(snapshot) : to_status_text(snapshot));
     if (!watch || !snapshot.alive()) return;

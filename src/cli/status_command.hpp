@@ -7,9 +7,6 @@
 
 namespace mr::detail {
 
-// What to say of a finished job whose files are no longer all in the store; else empty.
-std::string loss_of_finished(const std::string& output, const std::string& store);
-
 void run_status(const std::string& command, std::vector<std::string> arguments);
 
 }  // namespace mr::detail

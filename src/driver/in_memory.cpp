@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/host/machine.hpp"
 #include "rpc/callers_world.hpp"
 #include "shuffle/exchange.hpp"
 #include "task/failure_report.hpp"

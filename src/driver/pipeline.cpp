@@ -6,20 +6,19 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "driver/pipeline_checkpoint.hpp"
-#include "driver/run_on_rank0.hpp"
 #include "master/job_planner.hpp"
 #include "mr/pipeline.hpp"
 
 namespace mr::detail {
 namespace {
 
-// Every rank has one, and only rank 0 has the store.
-class Stages final : public Pipeline {
+// Every rank has one, and only that of rank 0 has the checkpoint.
+class PipelineRunner final : public Pipeline {
  public:
-  Stages(const JobSpec& job, const Options& options, RunContext& context)
+  PipelineRunner(const JobSpec& job, const Options& options, JobRunner& runner)
       : job_(job),
         options_(options),
-        context_(context),
+        runner_(runner),
         report_{.job = job.name, .output = options.output} {}
 
   JobOutcome run_all() {
@@ -27,16 +26,13 @@ class Stages final : public Pipeline {
       job_.stages(*this);
       if (!outcome_) throw Fatal("the pipeline ended without calling finish()");
       return *outcome_;
-    } catch (const Error& error) {
-      report_.status = error.status();
-      report_.message = error.what();
     } catch (...) {
-      report_.status = Status::failed;
+      report_.status = current_error().status();
       report_.message = current_exception_message();
     }
     report_.files.clear();
-    context_.status_writer.freeze();
-    if (store_) store_->abandon(report_);
+    runner_.status().freeze();
+    if (checkpoint_) checkpoint_->abandon(report_);
     return {report_.status, report_.message};
   }
 
@@ -46,48 +42,38 @@ class Stages final : public Pipeline {
 
   void finish(const AnyJob& job, const std::vector<Stage>& from) override {
     const Stage last = run_stage(job, from, true);
-    context_.status_writer.freeze();
-    outcome_ = from_bytes<JobOutcome>(on_rank_0([&] {
-      report_.seconds["total"] = steady_seconds() - context_.started;
-      store_->commit(last.number(), report_);
+    runner_.status().freeze();
+    outcome_ = session_.run_on_rank0([&] {
+      report_.seconds["total"] = steady_seconds() - session_.started();
+      checkpoint_->commit(last.number(), report_);
       if (!options_.quiet) print_lines(job_.name, to_summary(report_));
-      return to_bytes(JobOutcome{Status::done, "", report_.counters, to_json(report_)});
-    }));
+      return JobOutcome{Status::done, "", report_.counters, to_json(report_)};
+    });
   }
 
   Parts parts(const Stage& stage) override {
-    return {from_bytes<std::vector<std::string>>(
-        on_rank_0([&] { return store_->parts(stage.number()); }))};
+    return {session_.run_on_rank0([&] { return checkpoint_->parts(stage.number()); })};
   }
 
  private:
-  std::string on_rank_0(const std::function<std::string()>& work) {
-    return run_on_rank0(context_, options_.worker_timeout, work);
-  }
-
   // Only once the first stage is known, so that a refusal of its inputs leaves OUT as it was.
-  void open(JobSpec first, bool last) {
-    const auto claim = [&] {
+  void open(const JobSpec& job, bool last) {
+    std::tie(output_, places_, reducers_) = session_.run_on_rank0([&] {
       try {
         Options options = options_;
         if (!last) options.compress.clear();
-        if (!first.inputs[0].make_mapper && !first.choose) options.inputs = {};
-        const std::string problem = resolve_job(first, options, true);
-        if (!problem.empty()) refuse(problem);
-        try_inputs(first, options);
-        const auto workers = static_cast<std::uint32_t>(std::max(context_.world.size() - 1, 1));
-        store_ =
-            std::make_unique<PipelineCheckpoint>(job_, options_, workers, context_.status_writer);
-        context_.first_workers = store_->workers();
-      } catch (const Error&) {
-        throw;
+        if (!job.inputs[0].make_mapper && !job.choose) options.inputs = {};
+        const StageContext first = resolve_job(job, options, true);
+        if (!first.problem.empty()) refuse(first.problem);
+        try_inputs(first.job, first.options);
+        checkpoint_.emplace(job_, options_, std::max<Rank>(session_.size() - 1, 1),
+                            runner_.status());
       } catch (...) {
-        refuse(current_exception_message());
+        throw current_error(Status::refused);
       }
-      return to_bytes(std::tuple(store_->output(), store_->places(), store_->default_reducers()));
-    };
-    std::tie(context_.pipeline, places_, reducers_) =
-        from_bytes<std::tuple<std::string, StagePlaces, std::uint32_t>>(on_rank_0(claim));
+      return std::tuple(checkpoint_->output(), checkpoint_->places(),
+                        checkpoint_->default_reducers());
+    });
   }
 
   Options options_for(const JobSpec& job, const std::vector<Stage>& from, bool last) const {
@@ -96,7 +82,7 @@ class Stages final : public Pipeline {
     options.overwrite = false;
     options.accept_rebuilt = true;  // the pipeline's own checkpoint has settled that
     options.reducers = reducers_;
-    if (store_) options.split_size = store_->split_size();  // only rank 0 makes splits
+    if (checkpoint_) options.split_size = checkpoint_->split_size();  // only rank 0 makes splits
     options.files_from.clear();
     options.inputs.clear();
     if (!last) options.compress.clear();
@@ -111,28 +97,31 @@ class Stages final : public Pipeline {
 
   Stage run_stage(JobSpec job, const std::vector<Stage>& from, bool last) {
     if (outcome_) throw Fatal("a pipeline has no stage after finish()");
-    if (places_.homes.empty()) open(job, last);
-    Options options = options_for(job, from, last);
+    if (places_.metadata.empty()) open(job, last);
     const std::size_t number = stages_.size() + 1;
     const std::string name = job.name;
     job.name = fmt::format("{} stage {} ({})", job_.name, number, name);
-    const std::string problem = resolve_job(job, options, true);
-    // Every stage reads the files that were there at the start. Only rank 0 lists inputs.
-    if (store_ && from.empty() && job.inputs[0].make_mapper && options.inputs == options_.inputs) {
-      options.inputs = store_->input_paths();
+    StageContext stage = resolve_job(job, options_for(job, from, last), true);
+    stage.pipeline = output_;
+    stage.metadata_directory = places_.metadata_of(number);
+    stage.is_last = last;
+    if (checkpoint_) {
+      stage.first_workers = checkpoint_->workers();
+      // Every stage reads the files that were there at the start. Only rank 0 lists inputs.
+      if (from.empty() && stage.job.inputs[0].make_mapper &&
+          stage.options.inputs == options_.inputs)
+        stage.options.inputs = checkpoint_->input_paths();
     }
-    context_.more_stages = !last;
-    context_.stage_directory = places_.home_of(number);
-    context_.status_writer.begin_stage(fmt::format("stage {} ({})", number, name), report_);
 
-    std::string report = on_rank_0([&] {
-      if (!problem.empty()) refuse(problem);
+    runner_.status().begin_stage(fmt::format("stage {} ({})", number, name), report_);
+    std::string report = session_.run_on_rank0([&] {
+      if (!stage.problem.empty()) refuse(stage.problem);
       remove_unwanted_stages();
-      return store_->begin(number, job, options).value_or("");
+      return checkpoint_->begin(number, stage.job, stage.options).value_or("");
     });
     const bool replayed = !report.empty();
     if (!replayed) {
-      const JobOutcome outcome = run_job(job, options, problem, context_);
+      const JobOutcome outcome = runner_.run(stage);
       if (outcome.status != Status::done) {
         if (!outcome.report.empty()) add_stage(report_, name, outcome.report, false);
         const bool began = number > 1 && outcome.status == Status::refused;
@@ -140,14 +129,11 @@ class Stages final : public Pipeline {
                     fmt::format("stage {} ({}): {}", number, name, outcome.message));
       }
       report = outcome.report;
-      on_rank_0([&] {
-        store_->end(number, report);
-        return "";
-      });
+      session_.run_on_rank0([&] { checkpoint_->end(number, report); });
     }
     const Counters counters = add_stage(report_, name, report, replayed);
     const auto data = std::make_shared<const Stage::Data>(
-        Stage::Data{number, options.output, {counters.begin(), counters.end()}});
+        Stage::Data{number, stage.options.output, {counters.begin(), counters.end()}});
     stages_.emplace_back(data);
     return Stage(data);
   }
@@ -155,14 +141,16 @@ class Stages final : public Pipeline {
   // The program can no longer name these, and every stage that read them has been recorded.
   void remove_unwanted_stages() {
     for (std::size_t index = 0; index < stages_.size(); ++index) {
-      if (stages_[index].expired() && removed_.insert(index).second) store_->remove(index + 1);
+      if (stages_[index].expired() && removed_.insert(index).second) checkpoint_->remove(index + 1);
     }
   }
 
   const JobSpec& job_;
   const Options& options_;
-  RunContext& context_;
-  std::unique_ptr<PipelineCheckpoint> store_;
+  JobRunner& runner_;
+  Session& session_ = runner_.session();
+  std::optional<PipelineCheckpoint> checkpoint_;
+  std::string output_;  // absolute
   StagePlaces places_;
   std::uint32_t reducers_ = 0;
   std::vector<std::weak_ptr<const Stage::Data>> stages_;
@@ -173,8 +161,8 @@ class Stages final : public Pipeline {
 
 }  // namespace
 
-JobOutcome run_stages(const JobSpec& job, const Options& options, RunContext& context) {
-  return Stages(job, options, context).run_all();
+JobOutcome run_pipeline(const JobSpec& job, const Options& options, JobRunner& runner) {
+  return PipelineRunner(job, options, runner).run_all();
 }
 
 }  // namespace mr::detail

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "driver/launch.hpp"
+#include "driver/job_runner.hpp"
 
 namespace mr::detail {
 
 // Runs a job that has stages.
-JobOutcome run_stages(const JobSpec& job, const Options& options, RunContext& context);
+JobOutcome run_pipeline(const JobSpec& job, const Options& options, JobRunner& runner);
 
 }  // namespace mr::detail

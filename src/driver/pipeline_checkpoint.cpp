@@ -6,6 +6,7 @@
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
 #include "base/fs/volume.hpp"
+#include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "job/identity.hpp"
@@ -46,17 +47,16 @@ std::optional<JobRecord> load_record(const std::string& path) {
 
 PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& options,
                                        std::uint32_t workers, StatusWriter& status_writer)
-    : output_(options.output, metadata_directory(options.output, options.store)),
-      status_(status_writer) {
+    : output_(make_committer(options)), status_(status_writer) {
   record_ = describe_job(job, options, names_skipped_);
   record_.reduces = options.reducers;
   record_.split_size = options.split_size;
   record_.workers = workers;
   std::vector<std::string> notices;
-  find_resumable(output_, record_, options, notices);
-  output_.claim(fmt::format("{:016x}", random_number()), quiet_lease_seconds(options));
+  find_resumable(*output_, record_, options, notices);
+  output_->claim(fmt::format("{:016x}", random_number()), quiet_lease_seconds(options));
   notices.clear();
-  const auto stored = find_resumable(output_, record_, options, notices);
+  const auto stored = find_resumable(*output_, record_, options, notices);
   for (const auto& notice : notices) print_lines(job.name, notice);
   if (stored) {
     if (options.reducers != 0 && stored->reduces == 0) {
@@ -68,17 +68,17 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
       record_.split_size = stored->split_size;
       record_.workers = stored->workers;
     }
-    output_.recover({});
+    output_->recover({});
   } else {
-    output_.clear();
+    output_->clear();
   }
   if (!stored || stored->program != record_.program || stored->workers == 0)
-    store_job(output_, record_);
+    store_job(metadata_, record_);
   choose_places(options);
   Options before;
-  if (const auto state = load_state(output_.checkpoint(), record_.id, notices))
+  if (const auto state = load_state(metadata_.checkpoint(), record_.id, notices))
     apply_settings(state->settings, carried_options(before));
-  if (!stored && !intermediate_.empty()) output_.discard(intermediate_);
+  if (!stored && !intermediate_.empty()) metadata_.discard(intermediate_);
   if (stored && !(options.store + before.intermediate).empty()) {
     if (const std::size_t lost = forget_lost_stages(before.intermediate != options.intermediate)) {
       print_lines(
@@ -87,26 +87,25 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
                       lost));
     }
   }
-  Options carried = options;
-  store_state(output_, {.job = record_.id, .settings = read_settings(carried_options(carried))});
-  status_writer.open(output_, job.name, stored.has_value());
+  store_state(metadata_, {.job = record_.id, .settings = carried_settings(options)});
+  status_writer.open(*output_, job.name, stored.has_value());
 }
 
 // With the job's id in the path, a frozen master of a replaced job cannot find its way in.
 void PipelineCheckpoint::choose_places(const Options& options) {
   const std::string name = fmt::format("stages-{:016x}", record_.id);
-  places_.homes = places_.earlier = places_.last = join(output_.checkpoint(), name);
-  if (in_store(options.output)) places_.last = join(output_.store_staging(), name);
+  places_.metadata = places_.earlier = join(metadata_.checkpoint(), name);
+  places_.last = join(join(output_->parts_path(), checkpoint_name), name);
   if (!options.intermediate.empty()) {
     intermediate_ = join(store_name(store_path(options.intermediate)),
-                         fmt::format(".pipeline-{:016x}", checksum(output_.path())));
+                         fmt::format(".pipeline-{:016x}", checksum(metadata_.path())));
     places_.earlier = join(join(intermediate_, checkpoint_name), name);
   }
   // Private, as the stages hold copies of the options and of the input.
-  if (make_directory(places_.homes, 0700)) sync_directory(output_.checkpoint());
-  for (const auto& stage : list_directory(places_.homes)) {
+  if (make_directory(places_.metadata, 0700)) sync_directory(metadata_.checkpoint());
+  for (const auto& stage : list_directory(places_.metadata)) {
     if (stage.find('.') == std::string::npos)
-      fence_launches(join(join(places_.homes, stage), checkpoint_name));
+      fence_launches(join(join(places_.metadata, stage), checkpoint_name));
   }
 }
 
@@ -116,7 +115,7 @@ bool PipelineCheckpoint::has_its_files(std::size_t stage) const {
   const auto report = report_from_json(read_file(join(path_of(stage), report_name)));
   return report && std::ranges::all_of(report->files, [&](const std::string& name) {
            for (const auto& directory : {places_.files_of(stage, false),
-                                         places_.files_of(stage, true), output_.parts_path()}) {
+                                         places_.files_of(stage, true), output_->parts_path()}) {
              if (const auto status = find_status(join(directory, name))) return status->whole;
            }
            return false;
@@ -134,13 +133,13 @@ std::size_t PipelineCheckpoint::forget_lost_stages(bool all) {
   for (std::size_t stage = 1; stage < first; ++stage) {
     if (!exists(path_of(stage))) first = 1;
   }
-  output_.put(path_of(0, ".lost"), "");
+  metadata_.put(path_of(0, ".lost"), "");
   for (std::size_t stage = first; stage <= begun; ++stage) {
     for (const char* suffix : {".parts", ".read", ".report"})
-      output_.discard(path_of(stage, suffix));
+      metadata_.discard(path_of(stage, suffix));
     remove(stage);
   }
-  output_.discard(path_of(0, ".lost"));
+  metadata_.discard(path_of(0, ".lost"));
   return first;
 }
 
@@ -159,7 +158,7 @@ std::vector<std::string> PipelineCheckpoint::input_paths() const {
 }
 
 std::string PipelineCheckpoint::path_of(std::size_t stage, const char* suffix) const {
-  return places_.home_of(stage) + suffix;
+  return places_.metadata_of(stage) + suffix;
 }
 
 void PipelineCheckpoint::require_same_reads(std::size_t stage) {
@@ -171,18 +170,18 @@ void PipelineCheckpoint::require_same_reads(std::size_t stage) {
       if (file.changed_ns != 0) file.changed_ns = status_of(file.path).changed_ns;
     }
   }
-  if (require_same_bytes(*read, read->digests, now, output_.given()))
-    output_.put(path_of(stage, ".read"), encode_checkpoint(*read));
+  if (require_same_bytes(*read, read->digests, now, output_->name()))
+    metadata_.put(path_of(stage, ".read"), encode_checkpoint(*read));
 }
 
 std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const JobSpec& job,
                                                      Options options) {
-  if (output_.taken_over())
-    throw Fatal(quote(output_.given()) + " was taken over by another launch");
+  if (metadata_.taken_over())
+    throw Fatal(quote(output_->name()) + " was taken over by another launch");
   const bool reads_inputs = options.inputs == input_paths();
   // Only what lies outside the pipeline: an earlier stage's files may be gone by now.
   options.inputs.clear();
-  options.output = output_.given();
+  options.output = output_->name();
   std::uint64_t unused = 0;
   JobRecord wanted = describe_job(job, options, unused, places_.earlier);
   if (reads_inputs) add_dependencies(wanted, job.inputs[0], record_.inputs, options.output);
@@ -191,7 +190,7 @@ std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const Jo
     require_same_job(*stored, wanted, options);
     require_same_reads(stage);
   } else {
-    output_.put(path_of(stage, ".h5"), encode_checkpoint(wanted), 0600);
+    metadata_.put(path_of(stage, ".h5"), encode_checkpoint(wanted), 0600);
   }
   if (exists(path_of(stage, ".report"))) return read_sealed(path_of(stage, ".report"));
   if (!exists(join(path_of(stage), success_name))) return std::nullopt;
@@ -201,17 +200,18 @@ std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const Jo
 }
 
 void PipelineCheckpoint::end(std::size_t stage, const std::string& report) {
-  output_.put(path_of(stage, ".report"), sealed(report));
+  metadata_.put(path_of(stage, ".report"), sealed(report));
 }
 
 void PipelineCheckpoint::remove(std::size_t stage) {
   for (const auto& path :
        {path_of(stage), places_.files_of(stage, false), places_.files_of(stage, true)})
-    output_.discard(path);
+    metadata_.discard(path);
 }
 
-std::string PipelineCheckpoint::parts(std::size_t stage) {
-  if (exists(path_of(stage, ".parts"))) return read_sealed(path_of(stage, ".parts"));
+std::vector<std::string> PipelineCheckpoint::parts(std::size_t stage) {
+  if (exists(path_of(stage, ".parts")))
+    return from_bytes<std::vector<std::string>>(read_sealed(path_of(stage, ".parts")));
   std::vector<std::string> parts;
   std::uint64_t size = 0;
   for (const auto& name : list_directory(places_.files_of(stage, false))) {
@@ -223,9 +223,8 @@ std::string PipelineCheckpoint::parts(std::size_t stage) {
     }
     parts.push_back(read_file(path));
   }
-  std::string bytes = to_bytes(parts);
-  output_.put(path_of(stage, ".parts"), sealed(bytes), 0600);
-  return bytes;
+  metadata_.put(path_of(stage, ".parts"), sealed(to_bytes(parts)), 0600);
+  return parts;
 }
 
 void PipelineCheckpoint::commit(std::size_t stage, JobReport& report) {
@@ -235,17 +234,17 @@ void PipelineCheckpoint::commit(std::size_t stage, JobReport& report) {
       require_unchanged_inputs(*read, read->digests);
   }
   report.names_skipped = names_skipped_;
-  output_.move_in(places_.files_of(stage, true), report.files);
+  output_->move_in(places_.files_of(stage, true), report.files);
   status_.close(report);
-  output_.commit(to_json(report));
-  if (!intermediate_.empty()) volume_for(intermediate_)->remove(intermediate_);
+  output_->commit(to_json(report));
+  if (!intermediate_.empty()) metadata_.discard(intermediate_);
 }
 
 void PipelineCheckpoint::abandon(JobReport& report) noexcept {
   try {
-    if (!output_.claimed()) return;
+    if (!metadata_.claimed()) return;
     status_.close(report);
-    output_.put(join(output_.path(), report_name), to_json(report));
+    metadata_.put(join(metadata_.path(), report_name), to_json(report));
   } catch (const std::exception&) {
     return;  // the job's own message is the one to give
   }

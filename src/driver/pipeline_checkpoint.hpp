@@ -4,13 +4,24 @@
 #include <string>
 #include <vector>
 
-#include "driver/stage_places.hpp"
 #include "mr/detail/job_spec.hpp"
-#include "output/output_directory.hpp"
 #include "output/status_writer.hpp"
 #include "status/report.hpp"
 
 namespace mr::detail {
+
+// The directories below which each stage has its own. They are all one, unless a store is used.
+struct StagePlaces {
+  std::string metadata;
+  std::string earlier;  // for the files of all stages but the last
+  std::string last;
+  MR_FIELDS(metadata, earlier, last)
+
+  std::string metadata_of(std::size_t stage) const { return join(metadata, std::to_string(stage)); }
+  std::string files_of(std::size_t stage, bool is_last) const {
+    return join(is_last ? last : earlier, std::to_string(stage));
+  }
+};
 
 // Rank 0's files of a pipeline. Each stage is a job with its own output directory, inside OUT's
 // checkpoint; beside it are its identity, and once it is done its report.
@@ -20,7 +31,7 @@ class PipelineCheckpoint {
   PipelineCheckpoint(const JobSpec& job, const Options& options, std::uint32_t workers,
                      StatusWriter& status_writer);
 
-  const std::string& output() const { return output_.path(); }
+  const std::string& output() const { return metadata_.path(); }
   const StagePlaces& places() const { return places_; }
   std::uint32_t default_reducers() const;
   // These two are the first launch's.
@@ -32,7 +43,7 @@ class PipelineCheckpoint {
   std::optional<std::string> begin(std::size_t stage, const JobSpec& job, Options options);
   void end(std::size_t stage, const std::string& report);
   void remove(std::size_t stage);
-  std::string parts(std::size_t stage);
+  std::vector<std::string> parts(std::size_t stage);
 
   // Moves the stage's files into OUT, and marks the whole as finished.
   void commit(std::size_t stage, JobReport& report);
@@ -47,7 +58,8 @@ class PipelineCheckpoint {
   void require_same_reads(std::size_t stage);
   std::string path_of(std::size_t stage, const char* suffix = "") const;
 
-  OutputDirectory output_;
+  const std::unique_ptr<OutputCommitter> output_;
+  MetadataDirectory& metadata_ = output_->metadata();
   StatusWriter& status_;
   JobRecord record_;
   std::uint64_t names_skipped_ = 0;

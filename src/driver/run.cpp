@@ -2,7 +2,7 @@
 
 #include "base/clock.hpp"
 #include "driver/launch.hpp"
-#include "output/allocation.hpp"
+#include "job/launcher_protocol.hpp"
 #include "rpc/callers_world.hpp"
 #include "task/signals.hpp"
 
@@ -15,9 +15,8 @@ Report run(const AnyJob& job, const Options& options, MPI_Comm comm) {
   if (options.handle_signals) stops.emplace(SignalScope::Kind::stops);
 
   World world = callers_world(comm, "mr::run");
-  RunContext context{world, started};
-  JobOutcome outcome = launch(job, options, context);
-  if (context.intact) world.close();
+  Session session(world, job.name, started, Options{}.worker_timeout);
+  JobOutcome outcome = launch(job, options, session);
   if (outcome.status == Status::refused) tell_launcher("refused");
   if (outcome.status != Status::done) throw Error(outcome.status, outcome.message);
   return {{outcome.counters.begin(), outcome.counters.end()}, std::move(outcome.report)};

@@ -61,9 +61,9 @@ using AttemptOutcome = std::variant<TaskResult, TaskFailure>;
 
 // What every worker needs to know of a launch.
 struct LaunchPlan {
-  std::string token;   // random: it is in the name of all that this launch writes
-  std::string output;  // absolute
-  std::string staging;
+  std::string token;           // random: it is in the name of all that this launch writes
+  std::string metadata;        // the job's metadata directory; absolute
+  std::string work_directory;  // where tasks write their files
   std::uint64_t memory = 0;
   std::uint32_t maps = 0;
   std::uint32_t reduces = 0;
@@ -71,12 +71,11 @@ struct LaunchPlan {
   std::uint64_t record_size = 0;
   std::vector<Boundary> boundaries;
   std::string part_suffix;
-  std::string family;         // the OUT that names its scratch: a pipeline's, or else its own
-  std::string store_staging;  // if OUT is in the store, where staged files go on to
+  std::string family;  // the OUT that names its scratch: a pipeline's, or else its own
 
   bool is_map(TaskId task) const { return task < maps; }
-  MR_FIELDS(token, output, staging, memory, maps, reduces, delimiter, record_size, boundaries,
-            part_suffix, family, store_staging)
+  MR_FIELDS(token, metadata, work_directory, memory, maps, reduces, delimiter, record_size,
+            boundaries, part_suffix, family)
 };
 
 inline std::string map_output_name(AttemptId attempt) { return "map-" + std::to_string(attempt); }

@@ -1,17 +1,14 @@
 // All that the master and a worker say to each other.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "base/host/machine.hpp"
 #include "base/stop.hpp"
 #include "base/wire.hpp"
 #include "job/attempt.hpp"
 #include "mr/error.hpp"
-#include "rpc/link.hpp"
 
 namespace mr::detail {
 
@@ -34,7 +31,7 @@ struct Empty {
 
 struct Hello {
   std::string node;
-  ProcessId process;
+  std::int64_t pid = 0;
   std::uint64_t node_memory = 0;
   std::uint64_t process_memory = 0;  // the most that its limits allow
   std::string scratch;
@@ -42,11 +39,12 @@ struct Hello {
   std::string scratch_problem;  // empty if it has a scratch that works
   std::string job_problem;      // why it refuses the job, if it does
   std::vector<std::string> switches;
-  MR_FIELDS(node, process, node_memory, process_memory, scratch, scratch_notice, scratch_problem,
+  MR_FIELDS(node, pid, node_memory, process_memory, scratch, scratch_notice, scratch_problem,
             job_problem, switches)
 };
 
-struct Heartbeat {
+// Sent only when there is news.
+struct Progress {
   bool task_moved = false;
   bool wave_moved = false;
   StopRequest stop = StopRequest::no;
@@ -89,8 +87,6 @@ struct Bye {
   MR_FIELDS(in_flight)
 };
 
-struct Ping : Empty {};
-
 // Remove what earlier launches left in the worker's scratch, and in these.
 struct CleanScratch {
   std::vector<std::string> roots;
@@ -123,32 +119,18 @@ struct Finish {
   MR_FIELDS(outcome, keep_scratch)
 };
 
-// Every worker has said Bye, or is lost.
-struct Release {
-  bool intact = true;  // no rank was lost, and no exchange left unfinished
-  MR_FIELDS(intact)
-};
-
 }  // namespace message
 
-using ToMaster = std::variant<message::Hello, message::Heartbeat, message::Computed, TaskResult,
+using ToMaster = std::variant<message::Hello, message::Progress, message::Computed, TaskResult,
                               TaskFailure, message::WaveDone, message::Saved, message::ScratchHung,
                               message::Rejoin, message::Bye>;
 
-using ToWorker = std::variant<message::Ping, LaunchPlan, message::CleanScratch, TaskOrder,
-                              command::HoldOutput, command::DropOutput, command::Cancel,
-                              message::Wave, message::AbandonWave, message::Save, message::Halt,
-                              message::DropAllWork, message::Finish, message::Release>;
+using ToWorker =
+    std::variant<LaunchPlan, message::CleanScratch, TaskOrder, command::HoldOutput,
+                 command::DropOutput, command::Cancel, message::Wave, message::AbandonWave,
+                 message::Save, message::Halt, message::DropAllWork, message::Finish>;
 
-Link::Bytes pack(const ToMaster& message);
-Link::Bytes pack(const ToWorker& message);
-
-inline constexpr const char* lost_master_message =
-    "lost contact with rank 0; run the same command again to carry on";
 inline constexpr const char* lost_workers_message =
     "every worker was lost; run the same command again to carry on";
-
-// Each side sends something this often, so that a timeout misses several.
-inline double heartbeat_interval(double timeout) { return std::min(0.5, timeout / 5); }
 
 }  // namespace mr::detail

@@ -70,6 +70,10 @@ std::vector<JobOption> carried_options(Options& options) {
           {"--worker-timeout", "", &options.worker_timeout}};
 }
 
+std::vector<Setting> carried_settings(Options options) {
+  return read_settings(carried_options(options));
+}
+
 namespace {
 
 void check_steps(const JobSpec& job, const Options& options, bool is_stage) {
@@ -98,29 +102,10 @@ void check_steps(const JobSpec& job, const Options& options, bool is_stage) {
   if (!options.compress.empty() && job.writer.binary) refuse("--compress is for text output");
 }
 
-void check_store_options(const JobSpec& job, const Options& options, bool is_stage) {
-  if (!options.intermediate.empty() && !is_stage &&
-      (!job.stages || !in_store(options.intermediate))) {
-    refuse("--intermediate is for a pipeline, and names a path such as store:/tmp");
-  }
-  for (const std::string& path : {options.output, options.intermediate}) {
-    if (!in_store(path)) continue;
-    if (options.store.empty()) refuse(quote(path) + " is in a store; name the store with --store");
-    if (store_path(path).empty()) refuse("name a directory in the store, and not its root");
-  }
-  if (in_store(options.output) && in_store(options.intermediate) &&
-      (store_path(options.intermediate) + '/').starts_with(store_path(options.output) + '/')) {
-    refuse("--intermediate cannot be in the output directory");
-  }
-  if (in_store(options.output) && job.join_parts) refuse("HDF5 output cannot be in the store");
-  if (in_store(options.scratch)) refuse("--scratch cannot be in the store");
-}
-
 }  // namespace
 
 void check_options(const JobSpec& job, const Options& options, bool is_stage) {
   check_steps(job, options, is_stage);
-  check_store_options(job, options, is_stage);
   if (!options.compress.empty() && options.compress != "gzip" && options.compress != "zstd") {
     refuse("--compress takes gzip or zstd");
   }

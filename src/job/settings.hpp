@@ -15,6 +15,7 @@ void apply_settings(const std::vector<Setting>& settings, const std::vector<JobO
 
 // Those that `resume` carries over: they describe the job, not the machine it ran on.
 std::vector<JobOption> carried_options(Options& options);
+std::vector<Setting> carried_settings(Options options);
 
 // Refuses what cannot work.
 void check_options(const JobSpec& job, const Options& options, bool is_stage);

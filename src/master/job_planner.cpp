@@ -34,8 +34,8 @@ void check_inputs(JobRecord& record, const JobSpec& job, const Options& options,
 }
 
 void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
-                const LaunchResources& shape) {
-  const Budget budget{shape.memory};
+                const LaunchResources& resources) {
+  const Budget budget{resources.memory};
   if (record.record_size > budget.record()) {
     refuse(
         fmt::format("--record-size is past the limit of {} (an eighth of --memory, and 512 MiB "
@@ -51,7 +51,8 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
       record.inputs,
       options.split_size != 0
           ? options.split_size
-          : default_split_size(bytes, job.make_reducer ? shape.workers : shape.first_workers),
+          : default_split_size(bytes,
+                               job.make_reducer ? resources.workers : resources.first_workers),
       {[&](const InputFile& file) { return job.inputs[file.input].traits; },
        [&](const InputFile& file) { return readers.of(file).can_split(file); },
        store ? store->chunk_size() : 0,
@@ -71,12 +72,12 @@ std::vector<std::string> scratch_roots(const JobState& state) {
   return {roots.begin(), roots.end()};
 }
 
-std::vector<std::string> replaced_jobs_scratch(const OutputDirectory& output) {
+std::vector<std::string> replaced_jobs_scratch(const OutputCommitter& output) {
   try {
     std::vector<std::string> unused;
-    const auto job = load_job(output.checkpoint(), unused);
+    const auto job = load_job(output.metadata().checkpoint(), unused);
     return scratch_roots(
-        load_state(output.checkpoint(), job ? job->id : 0, unused).value_or(JobState{}));
+        load_state(output.metadata().checkpoint(), job ? job->id : 0, unused).value_or(JobState{}));
   } catch (const Error&) {
     return {};  // a later release wrote it
   } catch (const IoError& error) {
@@ -85,34 +86,35 @@ std::vector<std::string> replaced_jobs_scratch(const OutputDirectory& output) {
   }
 }
 
-void discard_unused_spills(const JobState& state, OutputDirectory& output) {
+void discard_unused_spills(const JobState& state, OutputCommitter& output) {
   std::set<std::string> used;
-  for (const Place& place : state.places) used.insert(join(output.path(), place.path));
-  for (const auto& name : list_directory(output.checkpoint())) {
-    const std::string path = join(output.checkpoint(), name);
+  for (const Place& place : state.places) used.insert(join(output.metadata().path(), place.path));
+  for (const auto& name : list_directory(output.metadata().checkpoint())) {
+    const std::string path = join(output.metadata().checkpoint(), name);
     if ((name.starts_with("maps-") || name.starts_with("spill-")) && !used.contains(path)) {
-      output.discard(path);
+      output.metadata().discard(path);
     }
   }
 }
 
 void take_up(PreparedJob& prepared, const JobRecord& wanted, const Options& options,
-             OutputDirectory& output) {
+             OutputCommitter& output) {
   JobState& state = prepared.state;
-  state = load_state(output.checkpoint(), prepared.job.id, prepared.notices).value_or(JobState{});
+  state = load_state(output.metadata().checkpoint(), prepared.job.id, prepared.notices)
+              .value_or(JobState{});
   prepared.earlier_scratch = scratch_roots(state);
   prepared.lacking_files = output.recover(state.files);
-  const bool touched = require_same_bytes(prepared.job, state.digests, wanted, output.given());
+  const bool touched = require_same_bytes(prepared.job, state.digests, wanted, output.name());
   // With no map finished nothing was compared, and these may be of other bytes.
   if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
     state.digests.files.clear();
   if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
-    store_job(output, prepared.job);
+    store_job(output.metadata(), prepared.job);
   if (state.skipped.size() > options.skip_bad_records) {
     refuse(
         fmt::format("the unfinished job in {} has skipped bad records; give --skip-bad-records "
                     "{} or more, or --overwrite to start again",
-                    quote(output.given()), state.skipped.size()));
+                    quote(output.name()), state.skipped.size()));
   }
   const auto& lacking = prepared.lacking_files;
   if (!lacking.empty() && prepared.job.reduces > 0 && *lacking.begin() < prepared.job.maps) {
@@ -138,13 +140,12 @@ double quiet_lease_seconds(const Options& options) {
   return std::min(options.worker_timeout, 10.0);
 }
 
-std::optional<JobRecord> find_resumable(const OutputDirectory& output, const JobRecord& wanted,
+std::optional<JobRecord> find_resumable(const OutputCommitter& output, const JobRecord& wanted,
                                         const Options& options, std::vector<std::string>& notices) {
   const auto contents = output.inspect();
-  // In the store, `fs rm` removes a job but not its home.
+  // In the store, `fs rm` removes a job but not its metadata directory.
   if (options.overwrite || !exists(output.parts_path())) return std::nullopt;
-  if (const auto lost = contents.finished && in_store(output.given()) ? output.lost_parts()
-                                                                      : std::vector<std::string>{};
+  if (const auto lost = contents.finished ? output.lost_parts() : std::vector<std::string>{};
       !lost.empty()) {
     refuse(
         fmt::format("no node of this launch has {}; launch on the nodes that hold it, or give "
@@ -152,10 +153,10 @@ std::optional<JobRecord> find_resumable(const OutputDirectory& output, const Job
                     quote(lost[0])));
   }
   if (contents.finished || (!contents.files.empty() && !contents.has_checkpoint)) {
-    refuse(fmt::format("{} holds {}; give --overwrite to replace it", quote(output.given()),
+    refuse(fmt::format("{} holds {}; give --overwrite to replace it", quote(output.name()),
                        contents.finished ? "a finished job" : "an earlier job's output"));
   }
-  auto stored = load_job(output.checkpoint(), notices);
+  auto stored = load_job(output.metadata().checkpoint(), notices);
   if (stored) {
     follow_stage_files(*stored, wanted);
     require_same_job(*stored, wanted, options);
@@ -164,14 +165,14 @@ std::optional<JobRecord> find_resumable(const OutputDirectory& output, const Job
   return stored;
 }
 
-PreparedJob prepare_job(const JobSpec& job, const Options& options, const LaunchResources& shape,
-                        OutputDirectory& output) {
+PreparedJob prepare_job(const JobSpec& job, const Options& options,
+                        const LaunchResources& resources, OutputCommitter& output) {
   PreparedJob prepared;
   JobRecord wanted = describe_job(job, options, prepared.names_skipped);
   // Once before the claim, so that a refusal changes nothing, and once under it, to be sure.
   std::vector<std::string> unused;
-  if (!find_resumable(output, wanted, options, unused)) plan_tasks(wanted, job, options, shape);
-  output.claim(shape.token, quiet_lease_seconds(options));
+  if (!find_resumable(output, wanted, options, unused)) plan_tasks(wanted, job, options, resources);
+  output.claim(resources.token, quiet_lease_seconds(options));
   auto stored = find_resumable(output, wanted, options, prepared.notices);
 
   prepared.resumed = stored.has_value();
@@ -181,13 +182,13 @@ PreparedJob prepare_job(const JobSpec& job, const Options& options, const Launch
     take_up(prepared, wanted, options, output);
     return prepared;
   }
-  if (wanted.maps == 0) plan_tasks(wanted, job, options, shape);
+  if (wanted.maps == 0) plan_tasks(wanted, job, options, resources);
   prepared.job = std::move(wanted);
   prepared.locations = locate_inputs(job, prepared.job);
   prepared.earlier_scratch = replaced_jobs_scratch(output);
   output.clear();
   const double started = steady_seconds();
-  store_job(output, prepared.job);
+  store_job(output.metadata(), prepared.job);
   prepared.checkpoint_seconds = steady_seconds() - started;
   return prepared;
 }

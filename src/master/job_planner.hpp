@@ -5,7 +5,7 @@
 
 #include "job/input_locations.hpp"
 #include "mr/detail/job_spec.hpp"
-#include "output/output_directory.hpp"
+#include "output/output_committer.hpp"
 
 namespace mr::detail {
 
@@ -37,12 +37,12 @@ double quiet_lease_seconds(const Options& options);
 
 // The unfinished job in OUT, if this launch is to take it up. Refuses if it is another, or
 // finished.
-std::optional<JobRecord> find_resumable(const OutputDirectory& output, const JobRecord& wanted,
+std::optional<JobRecord> find_resumable(const OutputCommitter& output, const JobRecord& wanted,
                                         const Options& options, std::vector<std::string>& notices);
 
 // Checks the inputs, claims OUT, and either takes up the job that is there or records a new one.
 // A refusal leaves OUT as it was.
-PreparedJob prepare_job(const JobSpec& job, const Options& options, const LaunchResources& shape,
-                        OutputDirectory& output);
+PreparedJob prepare_job(const JobSpec& job, const Options& options,
+                        const LaunchResources& resources, OutputCommitter& output);
 
 }  // namespace mr::detail

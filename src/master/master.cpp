@@ -1,21 +1,21 @@
-// The master up to the end of the tasks. The rest is in master_ending.cpp.
 #include "master/master.hpp"
 
-#include <fmt/format.h>
+#include <csignal>
 
-#include <algorithm>
-
-#include "base/errors.hpp"
 #include "base/text.hpp"
-#include "job/settings.hpp"
-#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 namespace {
 
+using WorkerState = WorkerRegistry::State;
+
 constexpr double checkpoint_interval = 1;
 // A slow file system gets checkpoints less often.
 constexpr double checkpoint_share_of_time = 0.1;
+// A failed job is to end promptly. Background copies bound what this leaves unsaved.
+constexpr double save_after_failure_seconds = 5;
+constexpr double drain_seconds = 2;
+constexpr double thaw_seconds = 2;
 
 std::string part_suffix(const JobSpec& job, const Options& options) {
   return std::string(job.writer.extension) + (options.compress.empty()     ? ""
@@ -25,40 +25,48 @@ std::string part_suffix(const JobSpec& job, const Options& options) {
 
 }  // namespace
 
-Master::Master(JobSpec job, Options options, std::string problem, RunContext& context,
-               std::unique_ptr<Link> link, std::uint32_t workers, std::shared_ptr<Mailbox> mailbox)
-    : job_(std::move(job)),
-      options_(std::move(options)),
-      problem_(std::move(problem)),
-      context_(context),
+Master::Master(const StageContext& stage, Session& session, std::uint64_t conversation,
+               StatusWriter& status, std::shared_ptr<Mailbox> mailbox)
+    : stage_(stage),
+      session_(session),
+      conversation_(conversation),
+      status_(status),
       mailbox_(std::move(mailbox)),
-      workers_(std::move(link), workers, options_.worker_timeout),
-      console_(job_.name, options_.quiet),
-      output_(options_.output, !context.pipeline.empty() ? context.stage_directory
-                               : problem_.empty()
-                                   ? metadata_directory(options_.output, options_.store)
-                                   : ""),
+      service_(*session.endpoint()),
+      workers_(std::max<Rank>(session.size() - 1, 1), std::bind_front(&Master::send, this)),
+      console_(stage.job.name, options_.quiet),
+      output_(stage, status),
       files_(options_.local) {
-  for (const WorkerId worker : context.lost) {
-    workers_[worker].state = WorkerRegistry::State::lost;
-    workers_[worker].tally.lost = true;
+  service_.on<ToMaster>(
+      [this](ToMaster received, const Call& call) {
+        received_.emplace_back(worker_of(call.from), std::move(received));
+      },
+      conversation);
+  for (const Rank rank : session.membership().lost()) {
+    workers_[worker_of(rank)].state = WorkerState::lost;
+    workers_[worker_of(rank)].tally.lost = true;
   }
-  for (const auto& [worker, process] : context.processes) workers_[worker].hello.process = process;
-  if (!context.pipeline.empty()) noted_ = elapsed();
+  if (stage.in_pipeline()) noted_ = elapsed();
 }
 
-void Master::on_file_thread(Work work, std::function<void(std::exception_ptr)> then) {
+void Master::send(std::span<const WorkerId> workers, const ToWorker& message) {
+  std::vector<Rank> ranks;
+  for (const WorkerId worker : workers) ranks.push_back(rank_of(worker));
+  session_.send(ranks, message, conversation_);
+}
+
+void Master::on_file_thread(Work work, std::function<void(std::optional<Error>)> then) {
   writing_ = true;
   files_.run([this, work = std::move(work), then = std::move(then)] {
-    std::exception_ptr failure;
+    std::optional<std::pair<Status, std::string>> failure;
     try {
       work();
     } catch (...) {
-      failure = std::current_exception();
+      failure.emplace(current_error(Status::refused).status(), current_exception_message());
     }
-    mailbox_->post([this, then, failure = std::move(failure)] {
+    mailbox_->post([this, then, failure] {
       writing_ = false;
-      then(failure);
+      then(failure ? std::optional(Error(failure->first, failure->second)) : std::nullopt);
     });
   });
 }
@@ -76,130 +84,104 @@ void Master::note_time(const char* phase) {
 
 bool Master::step() {
   const double now = clock_.now();
-  if (coordinator_) coordinator_->set_time(now, elapsed());
-  const auto deliveries = workers_.poll(now);
-  for (const auto& delivery : deliveries) receive(delivery);
-  for (const WorkerId worker : workers_.check(now)) lose(worker, "has stopped answering");
+  if (coordinator_) coordinator_->set_time(now, elapsed(), status_.now());
+  const bool news = !received_.empty();
+  for (auto& [worker, received] : std::exchange(received_, {})) receive(worker, received);
+  for (const auto [rank, reason] : session_.endpoint()->take_losses()) {
+    lose(worker_of(rank), reason == Membership::Reason::silent ? "has stopped answering"
+                          : reason == Membership::Reason::died ? "has died"
+                                                               : "has left");
+  }
   stop_ = std::max(stop_, stop_request());
-
-  if (coordinator_ && phase_ < Phase::part && (!deliveries.empty() || now >= next_advance_)) {
+  if (coordinator_ && phase_ < Phase::part && (news || now >= next_advance_)) {
     coordinator_->advance();
     next_advance_ = now + 0.02;
   }
+
   const Phase before = phase_;
   if (phase_ == Phase::gather) gather();
   if (phase_ == Phase::run) run();
   if (phase_ == Phase::save) save();
   if (phase_ == Phase::drain) drain();
   if (phase_ == Phase::part) part();
-  if (phase_ == Phase::release && (!workers_.sending() || elapsed() > deadline_))
-    enter(Phase::done);
-  return !deliveries.empty() || phase_ != before;
+  return news || phase_ != before;
 }
 
-void Master::receive(const Link::Delivery& delivery) {
-  const WorkerId worker = delivery.peer;
-  if (!delivery.message) return lose(worker, "has died");
+void Master::receive(WorkerId worker, ToMaster& received) {
   WorkerRegistry::Member& member = workers_[worker];
-  const auto handle = [&]<class Kind>(Kind& received) {
+  const auto handle = [&]<class Kind>(Kind& each) {
     if constexpr (std::is_same_v<Kind, message::Hello>) {
-      context_.processes[worker] = received.process;
-      workers_.greet(worker, std::move(received));
+      workers_.greet(worker, std::move(each));
       // One that comes too late for the start joins as if it had been away.
       if (coordinator_) {
-        member.state = WorkerRegistry::State::lost;
+        member.state = WorkerState::lost;
         workers_.send(worker, message::DropAllWork{});
       }
     } else if constexpr (std::is_same_v<Kind, message::Bye>) {
       if (phase_ < Phase::part) return lose(worker, "has left, having heard nothing from rank 0");
-      member.state = WorkerRegistry::State::gone;
-      context_.intact &= !received.in_flight;
+      member.state = WorkerState::gone;
+      if (each.in_flight) session_.endpoint()->give_up_collectives();
     } else {
-      if constexpr (std::is_same_v<Kind, message::Heartbeat>)
-        stop_ = std::max(stop_, received.stop);
-      if (std::is_same_v<Kind, message::Rejoin> && phase_ > Phase::run) return;
-      const auto expected = std::is_same_v<Kind, message::Rejoin> ? WorkerRegistry::State::lost
-                                                                  : WorkerRegistry::State::present;
-      if (coordinator_ && member.state == expected) coordinator_->handle(worker, received);
+      if constexpr (std::is_same_v<Kind, message::Progress>) stop_ = std::max(stop_, each.stop);
+      constexpr bool rejoins = std::is_same_v<Kind, message::Rejoin>;
+      if (!coordinator_ || (rejoins && phase_ > Phase::run)) return;
+      if (member.state == (rejoins ? WorkerState::lost : WorkerState::present))
+        coordinator_->handle(worker, each);
     }
   };
-  auto received = from_bytes<ToMaster>(*delivery.message);
   std::visit(handle, received);
 }
 
 void Master::lose(WorkerId worker, const char* how) {
   WorkerRegistry::Member& member = workers_[worker];
-  if (member.state == WorkerRegistry::State::lost || member.state == WorkerRegistry::State::gone)
-    return;
-  member.state = WorkerRegistry::State::lost;
+  if (member.state == WorkerState::lost || member.state == WorkerState::gone) return;
+  member.state = WorkerState::lost;
   member.tally.lost = true;
-  context_.intact = false;
+  session_.endpoint()->give_up_collectives();
   workers_.send(worker, message::DropAllWork{});
   if (coordinator_) coordinator_->lose(worker);
-  if (phase_ <= Phase::run) {
+  if (phase_ <= Phase::run)
     console_.warn(fmt::format("{} {}; its work goes to the others", workers_.name(worker), how));
-  }
 }
 
 void Master::gather() {
-  if (workers_.count(WorkerRegistry::State::starting) > 0) return;
-  if (problem_.empty() && workers_.count(WorkerRegistry::State::present) == 0)
+  if (workers_.count(WorkerState::starting) > 0) return;
+  const std::size_t present = workers_.count(WorkerState::present);
+  if (stage_.problem.empty() && present == 0)
     return end_unstarted(Status::failed, lost_workers_message);
-  std::string problem = problem_;
-  std::string scratch_problem = "no worker answered";
-  for (const WorkerRegistry::Member& member : workers_.members()) {
-    if (member.state != WorkerRegistry::State::present) continue;
-    if (problem.empty()) problem = member.hello.job_problem;
-    if (!scratch_problem.empty()) scratch_problem = member.hello.scratch_problem;
-  }
-  if (problem.empty() && !scratch_problem.empty()) {
-    problem = scratch_problem + "; name another with --scratch";
-  }
+  const std::string problem = stage_.problem.empty() ? workers_.problem() : stage_.problem;
   if (!problem.empty()) return end_unstarted(Status::refused, problem);
 
   enter(Phase::prepare);
-  shape_ = {fmt::format("{:016x}", random_number()), workers_.count(WorkerRegistry::State::present),
-            options_.memory != 0 ? options_.memory : workers_.default_memory(),
-            context_.first_workers != 0 ? context_.first_workers : workers_.size()};
-  const auto prepare = [this] {
-    try {
-      prepared_ = prepare_job(job_, options_, shape_, output_);
-      if (context_.pipeline.empty())
-        context_.status_writer.open(output_, job_.name, prepared_.resumed);
-    } catch (...) {
-      output_.release();
-      throw;
-    }
-  };
-  on_file_thread(prepare, [this](const std::exception_ptr& failure) {
-    try {
-      if (failure) std::rethrow_exception(failure);
-    } catch (const Error& error) {
-      return end_unstarted(error.status(), error.what());
-    } catch (...) {
-      return end_unstarted(Status::refused, current_exception_message());
-    }
-    begin_tasks();
-  });
+  resources_ = {fmt::format("{:016x}", random_number()), present,
+                options_.memory != 0 ? options_.memory : workers_.default_memory(),
+                stage_.first_workers != 0 ? stage_.first_workers : workers_.size()};
+  on_file_thread([this] { output_.prepare(resources_); },
+                 [this](const std::optional<Error>& error) {
+                   error ? end_unstarted(error->status(), error->what()) : begin_tasks();
+                 });
 }
 
 void Master::begin_tasks() {
-  const JobRecord& job = prepared_.job;
-  for (const std::string& notice : prepared_.notices) console_.warn(notice);
+  PreparedJob& prepared = output_.prepared();
+  const JobRecord& job = prepared.job;
+  const std::string& metadata = output_.metadata().path();
+  for (const std::string& notice : prepared.notices) console_.warn(notice);
   workers_.send_to_all(LaunchPlan{
-      shape_.token, output_.path(), output_.staging(), shape_.memory, job.maps, job.reduces,
-      job.delimiter, job.record_size, job.boundaries, part_suffix(job_, options_),
-      context_.pipeline.empty() ? output_.path() : context_.pipeline, output_.store_staging()});
-  if (!prepared_.resumed) {
-    workers_.send(workers_.scratch_keepers(), message::CleanScratch{prepared_.earlier_scratch});
-  }
-  file_digester_.emplace(job_, job, std::move(prepared_.state.digests.files));
-  results_ = std::make_unique<TaskResults>(job, std::move(prepared_.state), prepared_.lacking_files,
-                                           output_.path());
-  coordinator_ = std::make_unique<TaskCoordinator>(job, options_, shape_.memory,
-                                                   std::exchange(prepared_.locations, {}),
-                                                   *results_, workers_, console_, context_);
-  if (prepared_.resumed) {
+      resources_.token, metadata, output_.metadata().launch_directory(), resources_.memory,
+      job.maps, job.reduces, job.delimiter, job.record_size, job.boundaries,
+      part_suffix(stage_.job, options_), stage_.in_pipeline() ? stage_.pipeline : metadata});
+  if (!prepared.resumed)
+    workers_.send(workers_.scratch_keepers(), message::CleanScratch{prepared.earlier_scratch});
+
+  results_.emplace(job, std::move(prepared.state), prepared.lacking_files, metadata);
+  Workload workload = workload_of(job, options_, resources_.memory,
+                                  std::exchange(prepared.locations, {}), *results_, workers_);
+  workload.collective = session_.membership().intact();
+  workload.waves_before = session_.waves;
+  coordinator_.emplace(job, options_, std::move(workload), *results_, workers_, console_,
+                       status_.history());
+  if (prepared.resumed) {
     console_.inform(fmt::format("resuming: {} of {} maps and {} of {} reduces had finished",
                                 coordinator_->scheduler().maps().reused, job.maps,
                                 coordinator_->scheduler().reduces().reused, job.reduces));
@@ -216,11 +198,10 @@ void Master::run() {
   note_time(scheduler.maps().done < scheduler.maps().total ? "map" : "reduce");
   if (coordinator_->failure()) return stop(Status::failed, *coordinator_->failure());
   if (scheduler.finished()) return stop(Status::done, "");
-  if (output_.lease_lost()) return stop(Status::failed, "");
+  if (output_.metadata().lease_lost()) return stop(Status::failed, "");
   if (stop_ != StopRequest::no) return stop(Status::stopped, "stopped on a signal");
-  if (coordinator_->saves().wants_stop(now, results_->unsaved_bytes())) {
+  if (coordinator_->saves().wants_stop(now, results_->unsaved_bytes()))
     return stop(Status::stopped, "stopped for the time limit");
-  }
   if (coordinator_->saves().wants_save(now, results_->unsaved_bytes())) coordinator_->start_save();
   checkpoint();
   show();
@@ -229,7 +210,7 @@ void Master::run() {
 }
 
 void Master::show() {
-  context_.status_writer.refresh([this](Snapshot& snapshot) {
+  status_.refresh([this](Snapshot& snapshot) {
     coordinator_->describe(snapshot);
     if (phase_ != Phase::save) return;
     snapshot.phase = "save";
@@ -237,29 +218,101 @@ void Master::show() {
   });
 }
 
-// The state is written before its files are published, so a part that is in OUT is never redone.
 void Master::checkpoint() {
   if (writing_ || !results_->changed() || elapsed() < next_checkpoint_) return;
-  const double started = elapsed();
   const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
-  on_file_thread([this, snapshot] { write_snapshot(*snapshot); },
-                 [this, started](const std::exception_ptr& failure) {
+  on_file_thread([this, snapshot] { output_.checkpoint(*snapshot); },
+                 [this, started = elapsed()](const std::optional<Error>& error) {
                    const double pause = (elapsed() - started) / checkpoint_share_of_time;
                    next_checkpoint_ = started + std::clamp(pause, checkpoint_interval, 5.0);
-                   if (!failure) return;
-                   write_failure_ = failure;
-                   if (phase_ == Phase::run) stop(Status::failed, "");
+                   checkpoint_failed_ |= error.has_value();
+                   // JobOutput::finish gives the cause.
+                   if (error && phase_ == Phase::run) stop(Status::failed, "");
                  });
 }
 
-void Master::write_snapshot(TaskResults::Snapshot& snapshot) {
-  Options carried = options_;
-  snapshot.state.settings = read_settings(carried_options(carried));
-  snapshot.state.digests.files = file_digester_->digests();
-  const double started = steady_seconds();
-  store_state(output_, snapshot.state);
-  prepared_.checkpoint_seconds += steady_seconds() - started;
-  output_.publish(snapshot.unpublished);
+void Master::end_unstarted(Status status, std::string message) {
+  finish_ = {{status, std::move(message)}, true};
+  enter(Phase::drain);
+}
+
+void Master::stop(Status status, std::string message) {
+  finish_.outcome = {status, std::move(message)};
+  if (status == Status::done) coordinator_->tell_of_retirements();
+  coordinator_->halt();
+  coordinator_->advance();
+  enter(Phase::save, status == Status::failed ? elapsed() + save_after_failure_seconds : HUGE_VAL);
+}
+
+void Master::save() {
+  const SavePolicy& saves = coordinator_->saves();
+  const bool worthwhile = finish_.outcome.status != Status::done && stop_ != StopRequest::at_once &&
+                          !checkpoint_failed_ && !output_.metadata().lease_lost() &&
+                          elapsed() < deadline_ && !saves.out_of_time(elapsed());
+  if (worthwhile) {
+    if (!saves.saving() && !std::exchange(last_save_started_, true)) coordinator_->start_save();
+    show();
+    if (saves.saving()) return checkpoint();
+  }
+  if (!writing_) finish();
+}
+
+void Master::finish() {
+  enter(Phase::finish);
+  // What a stopped job could not copy may still be there for the next launch.
+  finish_.keep_scratch = outcome().status == Status::stopped && results_->unsaved_bytes() > 0;
+  note_time("finish");
+  const auto report =
+      std::make_shared<JobReport>(JobReport{.job = stage_.job.name,
+                                            .output = options_.output,
+                                            .status = outcome().status,
+                                            .message = outcome().message,
+                                            .memory = resources_.memory,
+                                            .seconds = seconds_,
+                                            .names_skipped = output_.prepared().names_skipped});
+  coordinator_->describe(*report);
+  status_.freeze();
+  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
+  on_file_thread(
+      [=, this] { finish_.keep_scratch |= output_.finish(*snapshot, *report); },
+      [=, this](const std::optional<Error>& /*error*/) {
+        finish_.outcome = {report->status, report->message, report->counters, to_json(*report)};
+        if (report->status == Status::done && !stage_.in_pipeline()) {
+          report->seconds["total"] = elapsed();
+          console_.inform(to_summary(*report));
+        }
+        enter(Phase::drain, elapsed() + (stop_ == StopRequest::at_once ? 0.2 : drain_seconds));
+      });
+}
+
+// A collective exchange cannot be cancelled, so it is given a moment to run out.
+void Master::drain() {
+  if (coordinator_) {
+    const Scheduler& scheduler = coordinator_->scheduler();
+    if (scheduler.in_wave() && elapsed() < deadline_) return;
+    if (scheduler.in_wave() || !scheduler.is_collective())
+      session_.endpoint()->give_up_collectives();
+    session_.waves = scheduler.wave();
+  }
+  if (!finish_.keep_scratch) {
+    // A lost worker cannot clean up after itself.
+    const bool all = workers_.count(WorkerState::lost) > 0;
+    workers_.send(workers_.scratch_keepers(),
+                  message::CleanScratch{output_.prepared().earlier_scratch, all});
+  }
+  workers_.send_to_all(finish_);
+  // A worker that was only frozen then leaves by itself.
+  bool thawing = false;
+  for (WorkerId worker = 0; worker < workers_.size(); ++worker) {
+    if (workers_[worker].state == WorkerState::lost)
+      thawing |= session_.signal(rank_of(worker), SIGCONT);
+  }
+  enter(Phase::part, thawing ? elapsed() + thaw_seconds : 0);
+}
+
+void Master::part() {
+  if (workers_.count(WorkerState::present) > 0) return;
+  if (workers_.count(WorkerState::lost) == 0 || elapsed() >= deadline_) enter(Phase::done);
 }
 
 }  // namespace mr::detail

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-
-#include "base/clock.hpp"
-#include "job/input_check.hpp"
-#include "master/job_planner.hpp"
-#include "master/run_context.hpp"
+#include "master/job_output.hpp"
 #include "master/task_coordinator.hpp"
+#include "rpc/session.hpp"
 
 namespace mr::detail {
 
-// Rank 0: takes a launch through its phases. Its main thread only passes messages; all that
-// touches OUT runs on a thread of its own.
+// Rank 0: takes a job through its phases. Its main thread only passes messages; all that touches
+// OUT runs on a thread of its own.
 class Master {
  public:
-  // `problem` is why the job is refused, if it is.
-  Master(JobSpec job, Options options, std::string problem, RunContext& context,
-         std::unique_ptr<Link> link, std::uint32_t workers, std::shared_ptr<Mailbox> mailbox);
+  Master(const StageContext& stage, Session& session, std::uint64_t conversation,
+         StatusWriter& status, std::shared_ptr<Mailbox> mailbox);
 
   // True if it did something.
   bool step();
@@ -25,12 +19,25 @@ class Master {
   const JobOutcome& outcome() const { return finish_.outcome; }
 
  private:
-  enum class Phase { gather, prepare, run, save, record, drain, part, release, done };
+  enum class Phase {
+    gather,   // waits for each worker's Hello
+    prepare,  // claims OUT and plans the tasks
+    run,
+    save,    // copies map output for a restart, if the job is not done
+    finish,  // writes the last checkpoint, and commits
+    drain,   // lets the last wave of the shuffle end
+    part,    // waits for each worker's Bye
+    done,
+  };
 
-  void receive(const Link::Delivery& delivery);
+  // With one process the worker is rank 0 too.
+  Rank rank_of(WorkerId worker) const { return session_.size() == 1 ? 0 : worker + 1; }
+  static WorkerId worker_of(Rank rank) { return rank == 0 ? 0 : rank - 1; }
+  void send(std::span<const WorkerId> workers, const ToWorker& message);
+  void receive(WorkerId worker, ToMaster& received);
   void lose(WorkerId worker, const char* how);
-  void on_file_thread(Work work, std::function<void(std::exception_ptr)> then);
-  double elapsed() const { return steady_seconds() - context_.started; }
+  void on_file_thread(Work work, std::function<void(std::optional<Error>)> then);
+  double elapsed() const { return steady_seconds() - session_.started(); }
   void enter(Phase next, double deadline = 0);
   void note_time(const char* phase);
 
@@ -39,22 +46,21 @@ class Master {
   void run();
   void show();
   void checkpoint();
-  void write_snapshot(TaskResults::Snapshot& snapshot);
   void stop(Status status, std::string message);
   void save();
-  void record();
-  bool record_on_file_thread(TaskResults::Snapshot& snapshot, JobReport& report);
+  void finish();
   void end_unstarted(Status status, std::string message);
   void drain();
   void part();
-  void require_one_version_of_inputs(const InputDigests& digests);
-  void join_parts(JobReport& report);
 
-  const JobSpec job_;
-  const Options options_;
-  const std::string problem_;
-  RunContext& context_;
+  const StageContext& stage_;
+  const Options& options_ = stage_.options;
+  Session& session_;
+  const std::uint64_t conversation_;
+  StatusWriter& status_;
   std::shared_ptr<Mailbox> mailbox_;
+  std::vector<std::pair<WorkerId, ToMaster>> received_;
+  RpcService service_;
   WorkerRegistry workers_;
   Console console_;
   AwakeClock clock_;
@@ -66,18 +72,17 @@ class Master {
   double noted_ = 0;
   double next_advance_ = 0;
 
-  LaunchResources shape_;
-  OutputDirectory output_;
-  PreparedJob prepared_;
-  std::optional<FileDigester> file_digester_;
-  std::unique_ptr<TaskResults> results_;
-  std::unique_ptr<TaskCoordinator> coordinator_;
+  LaunchResources resources_;
+  JobOutput output_;
+  std::optional<TaskResults> results_;
+  std::optional<TaskCoordinator> coordinator_;
+
   bool writing_ = false;
-  std::exception_ptr write_failure_;
+  bool checkpoint_failed_ = false;
   double next_checkpoint_ = 0;
   bool last_save_started_ = false;
-
   message::Finish finish_;
+
   Executor files_;
 };
 

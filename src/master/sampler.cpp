@@ -8,6 +8,7 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
+#include "base/host/machine.hpp"
 #include "base/shared.hpp"
 #include "base/text.hpp"
 #include "format/read/record_reader.hpp"

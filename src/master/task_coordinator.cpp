@@ -29,9 +29,11 @@ Locality locality_of(const InputLocations& locations, const WorkerRegistry& work
   return locality;
 }
 
+}  // namespace
+
 Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t memory,
                      const InputLocations& locations, const TaskResults& results,
-                     const WorkerRegistry& workers, const RunContext& context) {
+                     const WorkerRegistry& workers) {
   return {.map_bytes = task_sizes(job.inputs, job.pieces),
           .reduces = job.reduces,
           .earlier_results = results.earlier_results(
@@ -40,40 +42,27 @@ Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t
           .attempts = options.attempts,
           .backups = options.backups,
           .wave_bytes = std::min<std::uint64_t>(Budget{memory}.partitions() / 3, 16 * MiB),
-          .collective = context.intact,
-          .waves_before = context.waves,
           .locality = locality_of(locations, workers)};
 }
-
-}  // namespace
 
 TaskTally to_tally(const PhaseTally& phase) {
   return {phase.total, phase.done, phase.run, phase.reused, phase.backups, phase.failed};
 }
 
-TaskCoordinator::TaskCoordinator(const JobRecord& job, const Options& options, std::uint64_t memory,
-                                 const InputLocations& locations, TaskResults& results,
-                                 WorkerRegistry& workers, Console& console, RunContext& context)
-    : TaskCoordinator(job, options,
-                      workload_of(job, options, memory, locations, results, workers, context),
-                      results, workers, console, context) {}
-
 TaskCoordinator::TaskCoordinator(const JobRecord& job, const Options& options, Workload workload,
                                  TaskResults& results, WorkerRegistry& workers, Console& console,
-                                 RunContext& context)
+                                 History& history)
     : job_(job),
       options_(options),
       results_(results),
       workers_(workers),
       console_(console),
-      context_(context),
-      recorder_(context.status_writer.history(), job.name, workload),
+      recorder_(history, job.name, workload),
       scheduler_(std::move(workload),
                  [this](const AttemptRecord& attempt) { recorder_.attempt_ended(attempt); }),
       saves_(options.flush_interval, options.time_limit) {
   for (WorkerId worker = 0; worker < workers.size(); ++worker) {
     if (workers[worker].state != WorkerRegistry::State::present) {
-      context_.intact = false;
       scheduler_.lose(worker);
       continue;
     }
@@ -90,16 +79,16 @@ TaskCoordinator::TaskCoordinator(const JobRecord& job, const Options& options, W
   }
 }
 
-void TaskCoordinator::set_time(double awake, double elapsed) {
+void TaskCoordinator::set_time(double awake, double elapsed, double in_all_launches) {
   now_ = awake;
   elapsed_ = elapsed;
   scheduler_.set_time(awake);
-  recorder_.set_time(awake, context_.status_writer.now());
+  recorder_.set_time(awake, in_all_launches);
 }
 
-void TaskCoordinator::handle(WorkerId worker, const message::Heartbeat& beat) {
-  if (beat.task_moved) scheduler_.progress(worker);
-  if (beat.wave_moved) wave_moved_at_ = now_;
+void TaskCoordinator::handle(WorkerId worker, const message::Progress& progress) {
+  if (progress.task_moved) scheduler_.progress(worker);
+  if (progress.wave_moved) wave_moved_at_ = now_;
 }
 
 void TaskCoordinator::handle(WorkerId /*worker*/, const message::Computed& computed) {
@@ -187,7 +176,7 @@ void TaskCoordinator::handle(WorkerId worker, const message::WaveDone& done) {
     shuffle_bytes_ += bytes;
     recorder_.traffic().shuffle += bytes;
     scheduler_.wave_done(worker, done.wave, done.bytes);
-  } else if (done.wave == context_.waves && scheduler_.in_wave()) {
+  } else if (done.wave == scheduler_.wave() && scheduler_.in_wave()) {
     // The master too is about to hear of the death; a new wave before then would break again.
     wave_moved_at_ = now_ - options_.worker_timeout * 1.5 + 0.25;
   }
@@ -222,7 +211,6 @@ void TaskCoordinator::handle(WorkerId worker, const message::Rejoin& /*rejoin*/)
 }
 
 void TaskCoordinator::lose(WorkerId worker) {
-  context_.intact = false;
   recorder_.worker_lost(worker);
   scheduler_.lose(worker);
   end_save(worker);
@@ -277,11 +265,9 @@ void TaskCoordinator::carry_out(const Command& command) {
       for (const Assignment& reduce : each.reduces) {
         if (results_.has_skips(reduce.task)) wave.orders.push_back(results_.order(reduce, false));
       }
-      context_.waves = each.wave;
       wave_moved_at_ = now_;
       workers_.send(each.members, wave);
     } else if constexpr (std::is_same_v<Kind, command::AbandonWave>) {
-      context_.intact = false;
       workers_.send(each.members, message::AbandonWave{});
     } else if constexpr (std::is_same_v<Kind, command::RunMap> ||
                          std::is_same_v<Kind, command::AdoptMap>) {

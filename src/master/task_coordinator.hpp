@@ -6,7 +6,6 @@
 
 #include "job/input_locations.hpp"
 #include "master/history_recorder.hpp"
-#include "master/run_context.hpp"
 #include "master/task_results.hpp"
 #include "master/worker_registry.hpp"
 #include "schedule/save_policy.hpp"
@@ -14,17 +13,22 @@
 
 namespace mr::detail {
 
+// What the scheduler needs to know of a job and of its workers.
+Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t memory,
+                     const InputLocations& locations, const TaskResults& results,
+                     const WorkerRegistry& workers);
+
 // The master's work while tasks run: it turns workers' messages into the scheduler's events and
-// the results's entries, and the scheduler's commands into messages. Main thread only.
+// into task results, and the scheduler's commands into messages. It uses no MPI, files or clock.
 class TaskCoordinator {
  public:
-  TaskCoordinator(const JobRecord& job, const Options& options, std::uint64_t memory,
-                  const InputLocations& locations, TaskResults& results, WorkerRegistry& workers,
-                  Console& console, RunContext& context);
+  TaskCoordinator(const JobRecord& job, const Options& options, Workload workload,
+                  TaskResults& results, WorkerRegistry& workers, Console& console,
+                  History& history);
 
-  // Timeouts go by `awake`, and the time limit by `elapsed`.
-  void set_time(double awake, double elapsed);
-  void handle(WorkerId worker, const message::Heartbeat& beat);
+  // Timeouts go by `awake`, the time limit by `elapsed`, and the history by `in_all_launches`.
+  void set_time(double awake, double elapsed, double in_all_launches);
+  void handle(WorkerId worker, const message::Progress& progress);
   void handle(WorkerId worker, const message::Computed& computed);
   void handle(WorkerId worker, const TaskResult& result);
   void handle(WorkerId worker, const TaskFailure& failure);
@@ -49,9 +53,6 @@ class TaskCoordinator {
   void describe(Snapshot& snapshot) const;
 
  private:
-  TaskCoordinator(const JobRecord& job, const Options& options, Workload workload,
-                  TaskResults& results, WorkerRegistry& workers, Console& console,
-                  RunContext& context);
   void count_result(const Assignment& attempt, const TaskResult& result);
   Cause judge(const Assignment& attempt, const TaskFailure& failure);
   void carry_out(const Command& command);
@@ -63,7 +64,6 @@ class TaskCoordinator {
   TaskResults& results_;
   WorkerRegistry& workers_;
   Console& console_;
-  RunContext& context_;
   HistoryRecorder recorder_;
   Scheduler scheduler_;
   SavePolicy saves_;

@@ -176,21 +176,17 @@ TaskResults::Blame TaskResults::blame(const BadRecord& record, std::size_t skips
 OutputCopy TaskResults::to_copy(TaskId map, const std::string& node, const Location& location) {
   const bool shared = location.path.starts_with(output_);
   std::string path = shared ? location.path.substr(output_.size()) : location.path;
-  AttemptId attempt = 0;
-  if (!path.ends_with(".pack")) {
-    attempt = std::stoull(path.substr(path.rfind('-') + 1));
-    path = parent_of(path);
-  }
+  if (location.attempt != 0) path = parent_of(path);
   const auto [entry, added] = place_ids_.try_emplace({shared ? "" : node, path}, places_.size());
   if (added) places_.push_back({entry->first.first, path});
-  return {map, entry->second, attempt, location.offset, location.size, location.checksum};
+  return {map, entry->second, location.attempt, location.offset, location.size, location.checksum};
 }
 
 Location TaskResults::to_location(const OutputCopy& copy) const {
   if (copy.size == 0) return {};
   const std::string place = std::filesystem::path(output_) / places_[copy.place].path;
   return {copy.attempt == 0 ? place : join(place, map_output_name(copy.attempt)), copy.offset,
-          copy.size, copy.checksum};
+          copy.size, copy.checksum, copy.attempt};
 }
 
 void TaskResults::set_copies(TaskId map, const OutputCopy& on_scratch, const OutputCopy& saved) {

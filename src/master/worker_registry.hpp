@@ -1,29 +1,28 @@
 #pragma once
 
+#include <functional>
 #include <map>
-#include <memory>
-#include <string>
-#include <vector>
+#include <span>
 
 #include "job/messages.hpp"
 #include "status/report.hpp"
 
 namespace mr::detail {
 
-// The master's view of its workers: who they are, and who still answers.
+// The master's workers: who they are, and which take part in this job. Who is alive is for the
+// Membership to say.
 class WorkerRegistry {
  public:
   enum class State { starting, present, lost, gone };
   struct Member {
     State state = State::starting;
-    double last_heard = 0;
     message::Hello hello;
     NodeId node = none;
     WorkerTally tally;
   };
+  using Send = std::function<void(std::span<const WorkerId>, const ToWorker&)>;
 
-  WorkerRegistry(std::unique_ptr<Link> link, std::uint32_t workers, double timeout)
-      : link_(std::move(link)), members_(workers), timeout_(timeout) {}
+  WorkerRegistry(std::uint32_t workers, Send send) : members_(workers), send_(std::move(send)) {}
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(members_.size()); }
   Member& operator[](WorkerId worker) { return members_[worker]; }
@@ -31,32 +30,28 @@ class WorkerRegistry {
   std::size_t count(State state) const;
   NodeId node_id(const std::string& name) const;
   // "rank 3 on node17"
-  std::string name(WorkerId worker) const;
-
-  std::vector<Link::Delivery> poll(double now);
+  std::string name(WorkerId worker) const {
+    return worker_name(worker, members_[worker].hello.node);
+  }
   void greet(WorkerId worker, message::Hello hello);
-  // Pings the workers, and returns those that have been silent too long.
-  std::vector<WorkerId> check(double now);
 
-  void send(WorkerId worker, const ToWorker& message) { link_->send(worker, pack(message)); }
-  void send(const std::vector<WorkerId>& workers, const ToWorker& message);
+  void send(WorkerId worker, const ToWorker& message) { send_({&worker, 1}, message); }
+  void send(const std::vector<WorkerId>& workers, const ToWorker& message) {
+    send_(workers, message);
+  }
   void send_to_all(const ToWorker& message);
-  // Whether a worker that is not lost has yet to be handed a message.
-  bool sending() const;
 
+  // Why the job cannot start with the workers that are present; empty if it can.
+  std::string problem() const;
   // Half of a rank's share of the memory of the tightest node, or less under a ulimit.
   std::uint64_t default_memory() const;
   // One present worker for each scratch directory of each node.
   std::vector<WorkerId> scratch_keepers() const;
-  // Sends SIGCONT to each lost worker that is a live process on this machine; false if none is.
-  bool wake_lost() const;
 
  private:
-  std::unique_ptr<Link> link_;
   std::vector<Member> members_;
   std::map<std::string, NodeId> nodes_;
-  double timeout_;
-  double last_check_ = 0;
+  Send send_;
 };
 
 }  // namespace mr::detail

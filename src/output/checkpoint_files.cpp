@@ -59,7 +59,7 @@ std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t 
   return std::nullopt;
 }
 
-void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests) {
+void record_stage_reads(MetadataDirectory& stage, JobRecord job, InputDigests digests) {
   if (std::ranges::none_of(job.inputs, &InputFile::changed_ns) &&
       std::ranges::none_of(job.side_data, &InputFile::changed_ns)) {
     return;
@@ -68,17 +68,17 @@ void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests dige
   stage.put(stage.path() + ".read", encode_checkpoint(job));
 }
 
-void store_job(OutputDirectory& output, const JobRecord& job) {
-  output.put(join(output.checkpoint(), "job.h5"), encode_checkpoint(job), 0600);
+void store_job(MetadataDirectory& metadata, const JobRecord& job) {
+  metadata.put(join(metadata.checkpoint(), "job.h5"), encode_checkpoint(job), 0600);
 }
 
-void store_state(OutputDirectory& output, const JobState& state) {
-  const auto earlier = list_states(output.checkpoint());
+void store_state(MetadataDirectory& metadata, const JobState& state) {
+  const auto earlier = list_states(metadata.checkpoint());
   const unsigned long number = earlier.empty() ? 1 : number_of(earlier[0]) + 1;
-  output.put(join(output.checkpoint(), fmt::format("{}{:06}.h5", state_prefix, number)),
-             encode_checkpoint(state), 0600);
+  metadata.put(join(metadata.checkpoint(), fmt::format("{}{:06}.h5", state_prefix, number)),
+               encode_checkpoint(state), 0600);
   for (std::size_t i = 1; i < earlier.size(); ++i) {
-    output.discard(join(output.checkpoint(), earlier[i]));
+    metadata.discard(join(metadata.checkpoint(), earlier[i]));
   }
 }
 

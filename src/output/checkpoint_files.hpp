@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "output/output_directory.hpp"
 #include "hdf5_io/checkpoint.hpp"
+#include "output/metadata_directory.hpp"
 
 namespace mr::detail {
 
@@ -16,11 +16,11 @@ std::optional<JobRecord> load_job(const std::string& checkpoint, std::vector<std
 std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t job,
                                    std::vector<std::string>& notices);
 
-void store_job(OutputDirectory& output, const JobRecord& job);
-void store_state(OutputDirectory& output, const JobState& state);
+void store_job(MetadataDirectory& metadata, const JobRecord& job);
+void store_state(MetadataDirectory& metadata, const JobState& state);
 
 // Leaves, beside a stage that has finished, the checksums of what it read from outside the
 // pipeline.
-void record_stage_reads(OutputDirectory& stage, JobRecord job, InputDigests digests);
+void record_stage_reads(MetadataDirectory& stage, JobRecord job, InputDigests digests);
 
 }  // namespace mr::detail

@@ -5,8 +5,8 @@
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
-#include "base/host/machine.hpp"
 #include "format/output_names.hpp"
+#include "job/launcher_protocol.hpp"
 #include "status/page.hpp"
 
 namespace mr::detail {
@@ -17,19 +17,20 @@ std::optional<Snapshot> load_snapshot(const std::string& output) {
 
 double StatusWriter::now() const { return steady_seconds() - origin_; }
 
-void StatusWriter::open(const OutputDirectory& output, const std::string& job, bool resumed) {
-  output_ = output.path();
-  staging_ = output.staging();
+void StatusWriter::open(const OutputCommitter& output, const std::string& job, bool resumed) {
+  output_ = output.metadata().path();
+  staging_ = output.metadata().launch_directory();
   if (const auto earlier = resumed ? load_snapshot(output_) : std::nullopt) {
     snapshot_.history = earlier->history;
     origin_ -= earlier->seconds;
     history().add_restart(earlier->seconds);
   }
   snapshot_.report.job = job;
-  snapshot_.report.output = output.given();
-  snapshot_.report.launch = environment("MRAPP_LAUNCH").value_or("");
+  snapshot_.report.output = output.name();
+  snapshot_.report.launch = launch_label();
   stamp();
   write(snapshot_, ++writes_);
+  next_write_ = snapshot_.seconds + shortest_interval;
 }
 
 void StatusWriter::stamp() {
@@ -47,7 +48,7 @@ void StatusWriter::begin_stage(std::string stage, const JobReport& before) {
 void StatusWriter::refresh(const std::function<void(Snapshot&)>& describe) {
   stamp();
   if (snapshot_.seconds < next_write_ || !writer_.idle()) return;
-  next_write_ = snapshot_.seconds + std::clamp(snapshot_.seconds / 30, 0.5, 5.0);
+  next_write_ = snapshot_.seconds + std::clamp(snapshot_.seconds / 30, shortest_interval, 5.0);
   Snapshot current = snapshot_;
   describe(current);
   abridge(current.report);

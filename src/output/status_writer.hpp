@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/executor.hpp"
-#include "output/output_directory.hpp"
+#include "output/output_committer.hpp"
 #include "status/snapshot.hpp"
 
 namespace mr::detail {
@@ -20,7 +20,7 @@ class StatusWriter {
  public:
   explicit StatusWriter(double started) : origin_(started) {}
 
-  void open(const OutputDirectory& output, const std::string& job, bool resumed);
+  void open(const OutputCommitter& output, const std::string& job, bool resumed);
   // Ends the history for close(), which another thread may then call.
   void freeze();
   // Writes the last state, before the report is.
@@ -37,6 +37,8 @@ class StatusWriter {
  private:
   void write(const Snapshot& snapshot, std::uint64_t number);
   void stamp();
+
+  static constexpr double shortest_interval = 0.5;
 
   double origin_;  // by steady_seconds()
   std::string output_;

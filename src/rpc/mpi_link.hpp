@@ -4,55 +4,75 @@
 
 #include <array>
 #include <deque>
-#include <set>
+#include <list>
+#include <map>
 
-#include "rpc/link.hpp"
+#include "rpc/rpc_channel.hpp"
 
 namespace mr::detail {
 
-// One receive is always posted for each peer. So there is no probe of MPI_ANY_SOURCE, which under
-// ULFM fails for ever once any rank has died, and no long message that a dying sender could leave
-// half received. A message travels as frames of a fixed largest size.
-class MpiLink final : public Link {
+// Messages between two ranks, in order and with no call that blocks. Main thread only.
+//
+// A message's head travels as frames of a fixed largest size, and one receive is always posted for
+// each connected rank. So there is no probe of MPI_ANY_SOURCE, which under ULFM fails for ever once
+// any rank has died, and no long head that a dying sender could leave half received.
+class MpiLink {
  public:
-  MpiLink(MPI_Comm comm, std::vector<int> ranks, int tag);
+  struct Delivery {
+    Rank rank = 0;
+    std::optional<std::string> head;  // empty if MPI reports that the rank is dead
+    std::shared_ptr<std::string> bulk;
+  };
+
+  explicit MpiLink(MPI_Comm comm) : comm_(comm) {}
   MpiLink(const MpiLink&) = delete;
   MpiLink& operator=(const MpiLink&) = delete;
-  ~MpiLink() override;
+  ~MpiLink();
 
-  void send(std::uint32_t peer, Bytes message) override;
-  std::vector<Delivery> poll() override;
-  bool sending_to(std::uint32_t peer) const override { return sending_.contains(peer); }
+  // Starts to receive from the rank. False if it did so already.
+  bool connect(Rank rank);
+  // Prepares a head for send(), which may take it for any number of ranks.
+  static Bulk seal(std::string head, const Bulk& bulk);
+  void send(Rank rank, Bulk sealed_head, Bulk bulk);
+  std::vector<Delivery> poll();
+  // The ranks for which some message has not yet been handed to MPI whole.
+  const std::set<Rank>& sending() const { return sending_; }
 
  private:
-  // Under the eager limit of Open MPI's shared memory. A shorter frame ends its message.
+  // Under the eager limit of Open MPI's shared memory. A shorter frame ends its head.
   static constexpr std::size_t frame_size = 3968;
-
-  // A send may complete only when the receiver looks, which one that naps does seldom.
+  // A send may complete only when the receiver polls, which a sleeping rank does seldom.
   static constexpr std::size_t most_frames_in_flight = 64;
 
   struct Peer {
-    int rank = 0;
     bool dead = false;
     std::array<char, frame_size> frame{};
     std::string received;
-    std::deque<Bytes> outgoing;
-    std::size_t sent = 0;  // of the first outgoing message
-    std::deque<std::pair<Bytes, MPI_Request>> in_flight;
+    std::deque<std::pair<Delivery, MPI_Request>> arriving;  // they wait for a bulk
+    std::deque<Bulk> outgoing;
+    std::size_t sent = 0;  // of the first outgoing head
+    std::deque<std::pair<Bulk, MPI_Request>> in_flight;
   };
 
-  void post_receive(std::uint32_t peer);
+  void post_receive(std::size_t index);
   bool receive_frames();
-  bool push_frames(std::uint32_t peer);
-  void mark_dead(std::uint32_t peer);
+  void receive_bulk(Rank rank, std::string head);
+  bool deliver_arrived(Rank rank);
+  bool push_frames(Rank rank);
+  // Returns whether the MPI call succeeded, and otherwise reports the rank as dead.
+  bool check(int result, Rank rank);
 
   MPI_Comm comm_;
-  int tag_;
-  std::unique_ptr<std::vector<Peer>> peers_;
+  std::map<Rank, Peer> peers_;
+  // These four have an entry for each peer, in the order of connecting.
+  std::vector<Rank> ranks_;
   std::vector<MPI_Request> receives_;
   std::vector<int> completed_;
   std::vector<MPI_Status> statuses_;
-  std::set<std::uint32_t> sending_;
+
+  std::set<Rank> sending_;
+  std::set<Rank> receiving_;
+  std::list<std::pair<Bulk, MPI_Request>> leaving_;
   std::vector<Delivery> deliveries_;
 };
 

@@ -8,7 +8,6 @@
 
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
-#include "rpc/mesh.hpp"
 
 namespace mr::detail {
 namespace {
@@ -67,12 +66,6 @@ World::World(MPI_Comm comm) {
 void World::close() {
   if (workers_ != MPI_COMM_NULL) MPI_Comm_free(&workers_);
   if (all_ != MPI_COMM_NULL) MPI_Comm_free(&all_);
-}
-
-std::unique_ptr<Link> World::make_link() {
-  std::vector<int> ranks(rank_ == 0 ? static_cast<std::size_t>(size_ - 1) : 1);
-  std::iota(ranks.begin(), ranks.end(), rank_ == 0 ? 1 : 0);
-  return std::make_unique<MpiLink>(all_, std::move(ranks), links_++ % Mesh::first_tag);
 }
 
 std::vector<std::string> World::gather_all(const std::string& bytes) const {

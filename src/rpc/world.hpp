@@ -4,8 +4,7 @@
 
 #include <memory>
 #include <string>
-
-#include "rpc/link.hpp"
+#include <vector>
 
 namespace mr::detail {
 
@@ -27,9 +26,6 @@ class World {
   // Ranks 1 and up; null on rank 0.
   MPI_Comm workers() const { return workers_; }
 
-  // Rank 0's link to all other ranks, or another's to rank 0.
-  // Each is new, and hears nothing that was sent on an earlier one; all ranks must make as many.
-  std::unique_ptr<Link> make_link();
   // Null if there is one rank.
   MPI_Comm everyone() const { return all_; }
   // Collective: every rank's bytes.
@@ -46,7 +42,6 @@ class World {
   MPI_Comm workers_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 1;
-  unsigned links_ = 0;
 };
 
 }  // namespace mr::detail

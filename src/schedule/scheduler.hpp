@@ -110,6 +110,8 @@ class Scheduler {
   std::vector<Command> advance();
 
   bool finished() const;
+  std::uint32_t wave() const { return wave_; }
+  bool is_collective() const { return collective_; }
   bool in_wave() const { return !wave_waiting_.empty(); }
   const std::optional<GiveUp>& given_up() const { return given_up_; }
   // Empty if it has ended or was cancelled.

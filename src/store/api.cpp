@@ -4,9 +4,9 @@
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "mr/store.hpp"
-#include "store/mount.hpp"
-#include "store/client/record_frame.hpp"
 #include "rpc/callers_world.hpp"
+#include "store/client/record_frame.hpp"
+#include "store/mount.hpp"
 
 namespace mr {
 
@@ -55,7 +55,7 @@ class NewFile final : public Store::Writer {
     if (!chunk_.empty()) send_chunk();
     open_ = false;
     create_.modified_ns = now_ns();
-    client_->line().ask_master(create_);
+    client_->channel().ask_master(create_);
   }
 
  private:
@@ -99,7 +99,8 @@ Store Store::current() {
 
 std::vector<Store::Entry> Store::list(const std::string& path) const {
   std::vector<Entry> entries;
-  for (const auto& entry : mounted_->client->line().ask_master(of_master::List{store_path(path)})) {
+  for (const auto& entry :
+       mounted_->client->channel().ask_master(of_master::List{store_path(path)})) {
     entries.push_back({store_name(entry.path), entry.directory, entry.size, entry.replicas});
   }
   return entries;
@@ -145,22 +146,15 @@ int Store::ranks() const {
   return static_cast<int>(mounted_->client->layout().disk_of_rank.size());
 }
 
-void Store::barrier() const { mounted_->client->line().ask_master(of_master::Barrier{}); }
+void Store::barrier() const { mounted_->client->channel().ask_master(of_master::Barrier{}); }
 
 std::vector<int> with_store(const std::string& directory, MPI_Comm comm,
                             const std::function<void(const Store&)>& body, double timeout) {
   if (!(timeout >= 0.5)) refuse("the timeout must be at least 0.5 seconds");
   World world = callers_world(comm, "mr::with_store");
-  Mount mount(world, {directory, timeout, false,
-                      [](const std::string& text) { print_lines("store", text); }});
-  try {
-    const std::vector<Rank> lost = mount.run_and_close([&] { body(Store::current()); });
-    if (mount.board().intact()) world.close();
-    return {lost.begin(), lost.end()};
-  } catch (const Error&) {
-    if (mount.board().intact()) world.close();
-    throw;
-  }
+  Session session(world, "store", steady_seconds(), timeout);
+  const auto lost = Mount(session, {directory}).run_and_close([&] { body(Store::current()); });
+  return {lost.begin(), lost.end()};
 }
 
 }  // namespace mr

@@ -1,16 +1,12 @@
-// All that the ranks of a store ask of each other. Each request names the type of its answer. File
-// data travels beside a request or an answer, as its bulk, and never to or from the master.
+// All that the ranks of a store ask of each other. File data never goes to or from the master.
 #pragma once
 
 #include <variant>
 
+#include "rpc/rpc_channel.hpp"
 #include "store/master/replica_manager.hpp"
 
 namespace mr::detail::chunks {
-
-struct Nothing {
-  MR_FIELDS()
-};
 
 struct Layout {
   Config config;
@@ -18,7 +14,19 @@ struct Layout {
   double timeout = 30;
   std::vector<DiskId> disk_of_rank;
   std::vector<std::string> node_of_rank;
-  MR_FIELDS(config, launch, timeout, disk_of_rank, node_of_rank)
+  std::vector<std::vector<Rank>> ranks_of_disk;
+  MR_FIELDS(config, launch, timeout, disk_of_rank, node_of_rank, ranks_of_disk)
+
+  // A rank that is alive and has the disk, if there is one. Rank 0 is the last choice, and `turn`
+  // spreads callers over the others.
+  Rank server_of(DiskId disk, RpcChannel& channel, std::size_t turn = 0) const {
+    const auto& ranks = ranks_of_disk.at(disk);
+    for (std::size_t step = 0; step < ranks.size(); ++step) {
+      const Rank rank = ranks[(turn + step) % ranks.size()];
+      if (rank != 0 && !channel.is_lost(rank)) return rank;
+    }
+    return ranks.front();
+  }
 };
 
 struct Located {
@@ -50,21 +58,9 @@ struct Health {
   MR_FIELDS(files, chunks, short_of_replicas, lost_chunks, lost, tally)
 };
 
-// A range of a file outside the store, and the file in the store that it is, or is part of.
-struct Transfer {
-  std::string local;
-  std::string stored;
-  std::uint64_t offset = 0;
-  std::uint64_t size = 0;
-  std::uint64_t file_size = 0;
-  std::int64_t modified_ns = 0;
-  std::int64_t changed_ns = 0;  // of a source that is put in several pieces
-  MR_FIELDS(local, stored, offset, size, file_size, modified_ns, changed_ns)
-};
-
 namespace of_master {
 
-struct Hello {
+struct GetConfig {
   using Answer = Layout;  // with no ranks yet
   MR_FIELDS()
 };
@@ -111,7 +107,6 @@ struct Allocate {
 };
 
 struct Create {
-  using Answer = Nothing;
   std::string path;
   std::int64_t modified_ns = 0;
   std::uint32_t replicas = 0;
@@ -121,13 +116,11 @@ struct Create {
 
 // A rename, a join or a removal.
 struct Change {
-  using Answer = Nothing;
   Operation operation;
   MR_FIELDS(operation)
 };
 
 struct ReportBadReplica {
-  using Answer = Nothing;
   ChunkId chunk = 0;  // or 0, if the disk cannot be written
   DiskId disk = 0;
   Rank server = 0;  // through which it was tried
@@ -139,33 +132,31 @@ struct ReportBadReplica {
 struct OpenAppend {
   using Answer = AppendLease;
   std::string path;
-  Version ended = 0;  // a lease that failed, or whose chunk is full
-  MR_FIELDS(path, ended)
+  Version ended = 0;        // a lease that takes no more records
+  bool same_chunk = false;  // nothing is wrong with its chunk
+  MR_FIELDS(path, ended, same_chunk)
 };
 
 struct Appended {
-  using Answer = Nothing;
   std::string path;
   Version lease = 0;
   std::uint32_t length = 0;
   MR_FIELDS(path, lease, length)
 };
 
-struct Holdings {
-  using Answer = std::vector<ChunkRef>;
-  DiskId disk = 0;
-  MR_FIELDS(disk)
+// The chunks of each disk.
+struct ListReplicas {
+  using Answer = std::vector<std::vector<ChunkRef>>;
+  MR_FIELDS()
 };
-
 // Answered once all that can be mended and balanced has been.
-struct Settle {
+struct Repair {
   using Answer = Health;
   MR_FIELDS()
 };
 
 // Answered once every rank that lives has asked this or Leave.
 struct Barrier {
-  using Answer = Nothing;
   MR_FIELDS()
 };
 
@@ -189,109 +180,59 @@ struct Leave {
 namespace of_disk {
 
 struct DiskReport {
-  std::optional<LogPosition> mark;  // before this visit
+  std::optional<LogPosition> seen;  // before this heartbeat
   std::string node;                 // that noted it
   std::uint64_t free = 0;
   bool recovered = false;  // from a hang that this rank saw
-  MR_FIELDS(mark, node, free, recovered)
+  MR_FIELDS(seen, node, free, recovered)
 };
-
+// The disk notes how far the log has come, by which a later launch can tell a rollback.
 struct DiskHeartbeat {
-  using Answer = DiskReport;
-  std::optional<LogPosition> mark;
-  MR_FIELDS(mark)
+  std::optional<LogPosition> position;
+  MR_FIELDS(position)
 };
-
-struct Report {
-  using Answer = std::vector<ChunkName>;
+// Answered with a vector of ChunkName.
+struct ListChunks {
   MR_FIELDS()
 };
-
 struct Read {
-  using Answer = Nothing;
   ChunkName chunk;
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   MR_FIELDS(chunk, offset, size)
 };
-
 struct Write {
-  using Answer = Nothing;
   ChunkName chunk;
   std::uint32_t offset = 0;
   bool last = false;
   MR_FIELDS(chunk, offset, last)
 };
-
 struct Extend {
-  using Answer = Nothing;
   ChunkName chunk;
   Version least = 0;
   std::uint32_t offset = 0;
   MR_FIELDS(chunk, least, offset)
 };
-
 struct Remove {
-  using Answer = Nothing;
   std::vector<ChunkName> chunks;
   MR_FIELDS(chunks)
 };
-
-}  // namespace of_disk
-
-// Of the holder of a lease. The answer is the offset in the chunk.
+// The disk fetches a replica from another. Answered with a ReplicaManager::Copied.
+struct Copy {
+  ChunkRef chunk;
+  MR_FIELDS(chunk)
+};
+// The disk reads its replicas, and reports the bad ones to the master.
+struct Verify {
+  std::vector<ChunkRef> chunks;
+  MR_FIELDS(chunks)
+};
+// To the holder of the lease. Answered with the record's offset in the chunk, in 32 bits.
 struct Append {
-  using Answer = std::uint32_t;
   AppendLease lease;
   MR_FIELDS(lease)
 };
 
-// Work for which a rank is itself a client.
-namespace errand {
-
-struct Copy {
-  using Answer = ReplicaManager::Copied;
-  ChunkRef chunk;
-  MR_FIELDS(chunk)
-};
-
-struct Verify {
-  using Answer = Nothing;
-  std::vector<ChunkRef> chunks;
-  MR_FIELDS(chunks)
-};
-
-struct Put {
-  using Answer = Nothing;
-  std::vector<Transfer> transfers;
-  std::uint32_t replicas = 0;
-  MR_FIELDS(transfers, replicas)
-};
-
-struct Get {
-  using Answer = Nothing;
-  std::vector<Transfer> transfers;
-  MR_FIELDS(transfers)
-};
-
-// The answer has the stored paths of those whose bytes differ.
-struct Compare {
-  using Answer = std::vector<std::string>;
-  std::vector<Transfer> transfers;
-  MR_FIELDS(transfers)
-};
-
-}  // namespace errand
-
-using MasterRequest =
-    std::variant<of_master::Hello, of_master::Join, of_master::Find, of_master::List,
-                 of_master::Locate, of_master::Allocate, of_master::Create, of_master::Change,
-                 of_master::ReportBadReplica, of_master::OpenAppend, of_master::Appended,
-                 of_master::Holdings, of_master::Settle, of_master::Barrier, of_master::Leave>;
-using DiskRequest = std::variant<of_disk::DiskHeartbeat, of_disk::Report, of_disk::Read,
-                                 of_disk::Write, of_disk::Extend, of_disk::Remove>;
-using TransferRequest =
-    std::variant<errand::Copy, errand::Verify, errand::Put, errand::Get, errand::Compare>;
-using Request = std::variant<MasterRequest, DiskRequest, Append, TransferRequest>;
+}  // namespace of_disk
 
 }  // namespace mr::detail::chunks

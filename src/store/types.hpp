@@ -7,11 +7,11 @@
 
 #include "base/buffer.hpp"
 #include "base/wire.hpp"
-#include "mr/error.hpp"
+#include "rpc/fault.hpp"
+#include "rpc/membership.hpp"
 
 namespace mr::detail::chunks {
 
-using Rank = std::uint32_t;
 using DiskId = std::uint16_t;  // a node's directory of chunks; numbered anew in each launch
 inline constexpr DiskId no_disk = UINT16_MAX;
 DiskId disk_count(const auto& by_disk) { return static_cast<DiskId>(by_disk.size()); }
@@ -53,7 +53,7 @@ struct ChunkName {
 
 struct ChunkRef : ChunkName {
   std::uint32_t length = 0;
-  std::vector<DiskId> disks;  // those that are known to be damaged come last
+  std::vector<DiskId> disks;
   MR_FIELDS(id, version, length, disks)
 };
 
@@ -67,28 +67,6 @@ struct Entry {
   std::int64_t modified_ns = 0;
   std::int64_t stored_ns = 0;  // when the launch began that wrote its first chunk
   MR_FIELDS(path, directory, appended, whole, replicas, size, modified_ns, stored_ns)
-};
-
-enum class Fault : std::uint8_t {
-  refused,  // the request was wrong
-  absent,
-  damaged,
-  unreachable,
-  full,  // the chunk that is being appended to
-  failed,
-  hung,  // a disk
-};
-
-class StoreError : public Error {
- public:
-  StoreError(Fault fault, const std::string& message)
-      : Error(fault == Fault::refused || fault == Fault::absent ? Status::refused : Status::failed,
-              message),
-        fault_(fault) {}
-  Fault fault() const { return fault_; }
-
- private:
-  Fault fault_;
 };
 
 inline bool is_below(std::string_view path, std::string_view directory) {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "task/task_context.hpp"
 #include "format/write/file_sink.hpp"
+#include "task/task_context.hpp"
 
 namespace mr::detail {
 
@@ -12,7 +12,7 @@ class PartOutput {
  public:
   PartOutput(const JobSpec& job, const LaunchPlan& plan, TaskContext& context, const Buffer& buffer)
       : job_(job), context_(context) {
-    if (plan.staging.empty()) {
+    if (plan.work_directory.empty()) {
       context.set_sinks(&memory_.emplace(), nullptr);
       return;
     }

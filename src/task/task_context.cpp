@@ -4,8 +4,8 @@
 
 #include "base/buffer.hpp"
 #include "base/text.hpp"
-#include "format/output_names.hpp"
 #include "format/codec/text_check.hpp"
+#include "format/output_names.hpp"
 
 namespace mr::detail {
 namespace {
@@ -42,7 +42,7 @@ TaskContext::TaskContext(const LaunchPlan& plan, const TaskOrder& order, const S
 }
 
 TaskContext::~TaskContext() {
-  for (const OutputFile& file : result_.files) try_remove(join(plan_.staging, file.staged));
+  for (const OutputFile& file : result_.files) try_remove(join(plan_.work_directory, file.staged));
   if (!work_directory_.empty()) remove_tree(work_directory_);
 }
 
@@ -109,14 +109,14 @@ std::size_t TaskContext::stage(std::string name) {
 void TaskContext::stage_part() {
   stage(part_name(task_index(), plan_.reduces == 0 ? plan_.maps : plan_.reduces) +
         plan_.part_suffix);
-  part_path_ = join(plan_.staging, result_.files[0].staged);
+  part_path_ = join(plan_.work_directory, result_.files[0].staged);
 }
 
 void TaskContext::drop_part() { try_remove(std::exchange(part_path_, {})); }
 
 void TaskContext::write_side_file(std::string_view name, std::string_view bytes) {
   probe_.beat();
-  if (plan_.staging.empty()) throw std::logic_error("a job with no OUT has no side files");
+  if (plan_.work_directory.empty()) throw std::logic_error("a job with no OUT has no side files");
   auto file = side_files_.find(name);
   if (file == side_files_.end()) {
     check_side_file_name(std::string(name));
@@ -141,7 +141,7 @@ void TaskContext::append(SideFile& file, std::string_view bytes) {
   OutputFile& staged = result_.files[file.index];
   if (bytes.empty() && staged.size > 0) return;
   try {
-    File opened = File::append(join(plan_.staging, staged.staged));
+    File opened = File::append(join(plan_.work_directory, staged.staged));
     opened.write(bytes);
     opened.close();
     staged.size += bytes.size();

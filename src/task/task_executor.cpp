@@ -178,6 +178,7 @@ TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
   context.count(counter::map_output_records, collector_->pairs_taken());
   TaskResult result = context.finish(0);
   result.output = output;
+  result.output.attempt = order.attempt;
   return result;
 }
 

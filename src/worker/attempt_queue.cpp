@@ -11,9 +11,10 @@
 namespace mr::detail {
 
 AttemptQueue::AttemptQueue(const TaskEnvironment& environment, const Options& options,
-                           Mailbox& mailbox, Send send)
+                           OutputCommitter& committer, Mailbox& mailbox, Send send)
     : environment_(environment),
       options_(options),
+      committer_(committer),
       mailbox_(mailbox),
       send_(std::move(send)),
       executor_(environment),
@@ -109,15 +110,8 @@ void AttemptQueue::report(const AttemptPointer& attempt) {
 void AttemptQueue::discard(const Attempt& attempt) {
   const auto* result = std::get_if<TaskResult>(&attempt.outcome);
   if (result == nullptr || result->adopted) return;
-  const LaunchPlan& plan = environment_.plan;
-  for (const OutputFile& file : result->files) {
-    if (try_remove(join(plan.staging, file.staged)) || plan.store_staging.empty()) continue;
-    try {
-      volume_for(plan.store_staging)->remove(join(plan.store_staging, file.staged));
-    } catch (const Error&) {
-      break;  // the store has closed, and the commit removes what it finds staged
-    }
-  }
+  for (const OutputFile& file : result->files)
+    committer_.abort(join(environment_.plan.work_directory, file.staged));
   if (result->output.path.starts_with(environment_.space.scratch)) {
     *environment_.space.scratch_used -= result->output.size;
   }
@@ -156,8 +150,7 @@ void AttemptQueue::run(Attempt& attempt) {
 
 AttemptOutcome AttemptQueue::compute(Attempt& attempt, TaskExecutor& executor) {
   try {
-    const LaunchPlan& plan = environment_.plan;
-    if (!plan.store_staging.empty()) volume_for(plan.store_staging)->make_spool();
+    committer_.begin_attempt();
     if (attempt.input)
       return executor.reduce(attempt.order, attempt.input->take_segments(), watch_->probe);
     read_tally() = {};
@@ -202,16 +195,8 @@ AttemptOutcome AttemptQueue::adopt(Attempt& attempt) {
 
 void AttemptQueue::sync(Attempt& attempt) const {
   try {
-    for (const OutputFile& file : std::get<TaskResult>(attempt.outcome).files) {
-      const LaunchPlan& plan = environment_.plan;
-      const std::string staged = join(plan.staging, file.staged);
-      if (plan.store_staging.empty()) {
-        sync_file(staged);
-      } else {
-        volume_for(plan.store_staging)->upload(staged, join(plan.store_staging, file.staged));
-        try_remove(staged);
-      }
-    }
+    for (const OutputFile& file : std::get<TaskResult>(attempt.outcome).files)
+      committer_.stage(join(environment_.plan.work_directory, file.staged));
   } catch (...) {
     attempt.output.reset();
     attempt.outcome = failure_from_exception(environment_, attempt.order, Probe{});

@@ -9,6 +9,7 @@
 #include "base/shared.hpp"
 #include "job/messages.hpp"
 #include "mr/options.hpp"
+#include "output/output_committer.hpp"
 #include "shuffle/partition_buffer.hpp"
 #include "task/child_process.hpp"
 #include "task/task_executor.hpp"
@@ -20,8 +21,8 @@ namespace mr::detail {
 class AttemptQueue {
  public:
   using Send = std::function<void(const ToMaster&)>;
-  AttemptQueue(const TaskEnvironment& environment, const Options& options, Mailbox& mailbox,
-               Send send);
+  AttemptQueue(const TaskEnvironment& environment, const Options& options,
+               OutputCommitter& committer, Mailbox& mailbox, Send send);
 
   // A reduce has an input, and waits for release().
   void add(TaskOrder order, std::shared_ptr<PartitionBuffer> input = nullptr);
@@ -63,6 +64,7 @@ class AttemptQueue {
 
   const TaskEnvironment& environment_;
   const Options& options_;
+  OutputCommitter& committer_;
   Mailbox& mailbox_;
   Send send_;
   Shared<TaskWatch> watch_;

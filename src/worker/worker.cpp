@@ -19,24 +19,31 @@ constexpr double busy_disk_timeouts = 10;
 
 }  // namespace
 
-Worker::Worker(JobSpec job, Options options, const std::string& problem, bool unfit, WorkerId id,
-               std::unique_ptr<Link> link, MPI_Comm workers, std::shared_ptr<Mailbox> mailbox)
-    : job_(std::move(job)),
-      options_(std::move(options)),
-      id_(id),
-      link_(std::move(link)),
+Worker::Worker(const StageContext& stage, Session& session, std::uint64_t conversation, bool unfit,
+               std::shared_ptr<Mailbox> mailbox)
+    : job_(stage.job),
+      options_(stage.options),
+      id_(std::max<Rank>(session.rank(), 1) - 1),
+      session_(session),
+      conversation_(conversation),
+      service_(*session.endpoint()),
       mailbox_(std::move(mailbox)),
       hello_({.node = node_name(),
-              .process = ProcessId::self(),
+              .pid = getpid(),
               .node_memory = node_memory(),
               .process_memory = memory_within_limits(),
               .scratch_problem = unfit ? "a task of an earlier stage crashed or stuck there" : "",
-              .job_problem = problem,
+              .job_problem = stage.problem,
               .switches = node_switches()}),
       scratch_(options_.scratch, options_.worker_timeout),
-      exchange_(workers, *mailbox_, options_.local,
+      committer_(stage.problem.empty() ? make_committer(options_) : nullptr),
+      exchange_(session.world().workers(), *mailbox_, options_.local,
                 [this](message::WaveDone done) { on_wave_done(std::move(done)); }),
-      files_(options_.local) {}
+      files_(options_.local) {
+  service_.on<ToWorker>(
+      [this](ToWorker received, const Call&) { received_.push_back(std::move(received)); },
+      conversation);
+}
 
 void Worker::greet(const ScratchRoot& root) {
   message::Hello hello = *std::exchange(hello_, std::nullopt);
@@ -49,48 +56,44 @@ void Worker::greet(const ScratchRoot& root) {
 bool Worker::step() {
   const double now = clock_.now();
   if (hello_) {
-    if (!scratch_.root()) {
-      beat(now);
-      return false;
-    }
+    if (!scratch_.root()) return false;
     greet(*scratch_.root());
-    last_heard_ = now;
   }
-  const auto deliveries = link_->poll();
-  for (const auto& delivery : deliveries) {
-    last_heard_ = now;
-    if (!delivery.message) {
-      lose_master();
-      break;
-    }
-    auto received = from_bytes<ToWorker>(*delivery.message);
-    if (closing_ != Closing::no && !std::holds_alternative<message::Release>(received)) continue;
-    std::visit([this](auto& each) { handle(each); }, received);
+  const bool news = !received_.empty();
+  for (ToWorker& received : std::exchange(received_, {})) {
+    if (closing_ == Closing::no) std::visit([this](auto& each) { handle(each); }, received);
   }
-  if (now - last_heard_ > options_.worker_timeout) lose_master();
+  if (closing_ == Closing::no && session_.membership().lost().contains(0)) {
+    // Scratch stays, so that the next launch can use the finished maps.
+    message::Finish finish{{Status::failed, lost_master_message}, true};
+    handle(finish);
+  }
   exchange_.poll();
   if (attempts_) attempts_->poll();
-  if (closing_ != Closing::leaving) beat(now);
+  report_progress(now);
   closing_ == Closing::no ? watch_scratch(now) : wind_up(now);
-  return !deliveries.empty();
+  return news;
 }
 
-void Worker::beat(double now) {
-  const StopRequest stop = stop_request();
-  if (now - last_beat_ < heartbeat_interval(options_.worker_timeout) && stop == stop_told_) return;
-  last_beat_ = now;
-  stop_told_ = stop;
-  const bool task_moved = attempts_ && attempts_->take_moved();
-  if (task_moved || !attempts_ || (attempts_->idle() && files_.idle())) task_moved_at_ = now;
-  send(message::Heartbeat{task_moved, exchange_.take_moved(), stop});
+void Worker::report_progress(double now) {
+  const bool stop_is_new = std::exchange(stop_told_, stop_request()) != stop_request();
+  if (now - last_report_ < session_.membership().heartbeat_interval() && !stop_is_new) return;
+  last_report_ = now;
+  const message::Progress progress{attempts_ && attempts_->take_moved(), exchange_.take_moved(),
+                                   stop_told_};
+  if (progress.task_moved || !attempts_ || (attempts_->idle() && files_.idle()))
+    task_moved_at_ = now;
+  if (progress.task_moved || progress.wave_moved || progress.stop != StopRequest::no)
+    send(progress);
 }
 
 // Only while work stands still, so that a healthy job costs the disk nothing.
 void Worker::watch_scratch(double now) {
   const bool stands_still = now - task_moved_at_ >= options_.worker_timeout;
-  if (const auto problem = spool_watch_ ? spool_watch_->problem(now, stands_still) : std::nullopt) {
-    spool_watch_.reset();
-    send(message::ScratchHung{*problem, true});
+  if (attempts_ && !work_directory_hung_) {
+    const auto problem = committer_->work_directory_problem(now, stands_still);
+    work_directory_hung_ = problem.has_value();
+    if (problem) send(message::ScratchHung{*problem, true});
   }
   if (scratch_hung_ || !stands_still) return;
   scratch_hung_ = scratch_.silent_seconds(now) > busy_disk_timeouts * options_.worker_timeout;
@@ -104,16 +107,11 @@ void Worker::handle(LaunchPlan& plan) {
   environment_->space.scratch = scratch_.directory(plan, id_);
   environment_->space.label = scratch_label(plan.family);
   environment_->space.overflow =
-      join(join(plan.output, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
+      join(join(plan.metadata, checkpoint_name), fmt::format("spill-{}-{}", plan.token, id_));
   environment_->space.scratch_quota = environment_->budget.scratch();
-  if (!plan.store_staging.empty()) {
-    if (std::string spool = volume_for(plan.store_staging)->spool(); !spool.empty()) {
-      plan.staging = std::move(spool);
-      spool_watch_.emplace();
-    }
-  }
+  plan.work_directory = committer_->work_directory(plan.work_directory);
   environment_->plan = std::move(plan);
-  attempts_ = std::make_unique<AttemptQueue>(*environment_, options_, *mailbox_,
+  attempts_ = std::make_unique<AttemptQueue>(*environment_, options_, *committer_, *mailbox_,
                                              [this](const ToMaster& message) { send(message); });
 }
 
@@ -181,7 +179,7 @@ void Worker::handle(const message::AbandonWave& /*abandon*/) {
 void Worker::handle(const message::Save& save) {
   if (scratch_hung_) return send(message::Saved{{}, true, scratch_.silence_message()});
   files_.run([this, outputs = save.outputs] {
-    const std::string checkpoint = join(environment_->plan.output, checkpoint_name);
+    const std::string checkpoint = join(environment_->plan.metadata, checkpoint_name);
     save_outputs(outputs,
                  join(checkpoint, fmt::format("maps-{}-{}.pack", environment_->plan.token, id_)),
                  checkpoint + '/', stop_saving_, [this](message::Saved saved) {
@@ -207,16 +205,6 @@ void Worker::handle(message::Finish& finish) {
   finished_at_ = clock_.now();
 }
 
-// Scratch stays, so that the next launch can use the finished maps.
-void Worker::lose_master() {
-  if (release_) return;
-  release_ = message::Release{false};
-  if (closing_ != Closing::no) return;
-  lost_master_ = true;
-  message::Finish finish{{Status::failed, lost_master_message}, true};
-  handle(finish);
-}
-
 // What is left behind, a later job collects.
 bool Worker::may_wait_for_scratch(double now) {
   const double waited = now - finished_at_;
@@ -234,9 +222,7 @@ void Worker::wind_up(double now) {
     const bool working = scratch_.busy() || (!files_.idle() && !finish_.keep_scratch);
     if (working && may_wait_for_scratch(now)) return;
     send(message::Bye{exchange_.left_in_flight()});
-    closing_ = Closing::leaving;
-  }
-  if (closing_ == Closing::leaving && release_) {
+    service_.close();
     outcome_ = finish_.outcome;
   }
 }

@@ -6,8 +6,9 @@
 #include <optional>
 
 #include "base/clock.hpp"
+#include "job/stage_context.hpp"
+#include "rpc/session.hpp"
 #include "shuffle/exchange.hpp"
-#include "store/client/spool_watch.hpp"
 #include "worker/attempt_queue.hpp"
 #include "worker/scratch.hpp"
 
@@ -17,9 +18,9 @@ namespace mr::detail {
 // user code or the file system does.
 class Worker {
  public:
-  // It is `unfit` if user code crashed or stuck in this process in an earlier stage.
-  Worker(JobSpec job, Options options, const std::string& problem, bool unfit, WorkerId id,
-         std::unique_ptr<Link> link, MPI_Comm workers, std::shared_ptr<Mailbox> mailbox);
+  // It is `unfit` if user code of an earlier stage crashed in this process, or is still stuck.
+  Worker(const StageContext& stage, Session& session, std::uint64_t conversation, bool unfit,
+         std::shared_ptr<Mailbox> mailbox);
 
   // True if it did something.
   bool step();
@@ -28,19 +29,15 @@ class Worker {
   const std::optional<JobOutcome>& outcome() const { return outcome_; }
 
   // The rest is for after that.
-  void close_link() { link_.reset(); }
-  bool lost_master() const { return lost_master_; }
-  bool intact() const { return release_ && release_->intact; }
   // While a thread is still at work, destruction waits for it; after a crash, for ever.
   bool idle();
   bool crashed() const { return attempts_ && attempts_->crashed(); }
   void remove_scratch();
 
  private:
-  void send(const ToMaster& message) { link_->send(0, pack(message)); }
+  void send(const ToMaster& message) { session_.send(std::array{Rank{0}}, message, conversation_); }
   void greet(const ScratchRoot& root);
 
-  void handle(const message::Ping& /*ping*/) {}
   void handle(LaunchPlan& plan);
   void handle(const message::CleanScratch& sweep);
   void handle(TaskOrder& order) { attempts_->add(std::move(order)); }
@@ -53,28 +50,29 @@ class Worker {
   void handle(const message::Halt& /*halt*/) { exchange_.cut(); }
   void handle(const message::DropAllWork& dismiss);
   void handle(message::Finish& finish);
-  void handle(const message::Release& release) { release_ = release; }
 
   void on_wave_done(message::WaveDone done);
-  void beat(double now);
+  void report_progress(double now);
   void watch_scratch(double now);
-  void lose_master();
   bool may_wait_for_scratch(double now);
   void wind_up(double now);
 
   JobSpec job_;
   const Options options_;
   const WorkerId id_;
-  std::unique_ptr<Link> link_;
+  Session& session_;
+  const std::uint64_t conversation_;
+  std::vector<ToWorker> received_;
+  RpcService service_;
   std::shared_ptr<Mailbox> mailbox_;
   AwakeClock clock_;
-  double last_heard_ = 0;
-  double last_beat_ = 0;
+  double last_report_ = 0;
   StopRequest stop_told_ = StopRequest::no;
 
   std::optional<message::Hello> hello_;  // until it is sent
   Scratch scratch_;
-  std::optional<chunks::SpoolWatch> spool_watch_;
+  const std::unique_ptr<OutputCommitter> committer_;  // null if the job is refused
+  bool work_directory_hung_ = false;
   bool scratch_hung_ = false;
   double task_moved_at_ = 0;
   std::unique_ptr<TaskEnvironment> environment_;
@@ -85,13 +83,11 @@ class Worker {
   std::unique_ptr<AttemptQueue> attempts_;
   Exchange exchange_;
 
-  enum class Closing { no, waiting, cleaning, leaving };
+  enum class Closing { no, waiting, cleaning };
   Closing closing_ = Closing::no;
   double finished_at_ = 0;
   message::Finish finish_;
-  std::optional<message::Release> release_;
   std::optional<JobOutcome> outcome_;
-  bool lost_master_ = false;
 
   std::atomic<bool> stop_saving_{false};
   Executor files_;

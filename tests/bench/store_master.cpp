@@ -35,7 +35,7 @@ void start(const std::string& store) {
   const ChunkId first = catalog.files.begin()->second.chunks.at(0);
   journal.begin(0);
   journal.flush();
-  ReplicaManager care(journal.catalog(), disks, journal.mark().epoch);
+  ReplicaManager care(journal.catalog(), disks, journal.position().epoch);
   for (DiskId disk = 0; disk < disks; ++disk) {
     std::vector<ChunkName> held;
     for (std::uint64_t replica = 0; replica < 3; ++replica) {

@@ -107,7 +107,7 @@ void read_replica(std::string_view changes) {
       replica.read(0, bytes);
       require(data.starts_with(bytes), "a replica gives no other bytes");
     }
-  } catch (const StoreError& error) {
+  } catch (const ServiceError& error) {
     require(error.fault() == Fault::damaged, "a replica that cannot be read is damaged");
   }
 }

@@ -86,7 +86,7 @@ TEST_F(Journaled, RandomChangesMatchAModelOverLaunchesAndCheckpoints) {
       }
       try {
         journal.apply(operation);
-      } catch (const StoreError&) {
+      } catch (const ServiceError&) {
       }
       ASSERT_EQ(model_of(journal.catalog()), model) << path << ' ' << other;
     }
@@ -168,7 +168,7 @@ TEST_F(Journaled, AnOwnerThatWasTakenOverChangesNothing) {
   create_files({"/new"});
   File::append(old_log).write(to_frame(2, {op::Create{"/late", 0, 3}}));
   frozen.apply(op::Create{"/later", 0, 3});
-  EXPECT_THROW(frozen.flush(), StoreError);
+  EXPECT_THROW(frozen.flush(), ServiceError);
   EXPECT_EQ(model_of(peek_at_metadata(store).catalog), (Model{{"/new", 0}}));
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "output/output_directory.hpp"
+#include "output/output_committer.hpp"
 #include "support/files.hpp"
 
 namespace mr::detail {
@@ -45,19 +45,20 @@ TEST(Checkpoint, ALaterVersionIsRefusedAndNotTakenForDamage) {
   EXPECT_THROW(decode_checkpoint(header + image, read), Error);
 }
 
-TEST(OutputDirectory, ALaunchThatWasTakenOverCanChangeNothing) {
+TEST(OutputCommitter, ALaunchThatWasTakenOverCanChangeNothing) {
   const test::TemporaryDirectory directory;
   const std::string out = directory / "out";
-  OutputDirectory frozen(out, out);
-  frozen.claim("frozen", 10);
-  test::write_file(join(frozen.staging(), "staged"), "old");
+  const auto frozen = make_committer({.output = out});
+  MetadataDirectory& metadata = frozen->metadata();
+  frozen->claim("frozen", 10);
+  test::write_file(join(metadata.launch_directory(), "staged"), "old");
   test::write_file(join(out, "part-00000"), "new");
-  rename_path(parent_of(frozen.staging()), directory / "taken");
+  rename_path(parent_of(metadata.launch_directory()), directory / "taken");
 
-  EXPECT_TRUE(frozen.taken_over());
-  EXPECT_THROW(frozen.publish({{0, "part-00000", "staged", 3}}), IoError);
-  EXPECT_THROW(frozen.discard(join(out, "part-00000")), IoError);
-  EXPECT_THROW(frozen.commit("{}"), IoError);
+  EXPECT_TRUE(metadata.taken_over());
+  EXPECT_THROW(frozen->publish({{0, "part-00000", "staged", 3}}), IoError);
+  EXPECT_THROW(metadata.discard(join(out, "part-00000")), IoError);
+  EXPECT_THROW(frozen->commit("{}"), IoError);
   EXPECT_EQ(list_directory(out), (std::vector<std::string>{"_checkpoint", "part-00000"}));
   EXPECT_EQ(read_file(join(out, "part-00000")), "new");
 }

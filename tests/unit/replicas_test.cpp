@@ -127,7 +127,7 @@ TEST_F(OneDisk, ADamagedReplicaNeverGivesOtherBytes) {
     damaged[at] ^= 1;
     for (const std::string& file : {damaged, whole.substr(0, at)}) {
       File::create(path).write(file);
-      ASSERT_THROW(read({5}, bytes.size()), StoreError) << at;
+      ASSERT_THROW(read({5}, bytes.size()), ServiceError) << at;
     }
   }
 }
@@ -137,9 +137,9 @@ TEST_F(OneDisk, ALaterLeaseReplacesWhatWasNotAcknowledged) {
   disk.append({5, 10}, 10, 4, std::string(block_size, '?'));
   EXPECT_EQ(read({5, 10}, 4), "kept");
   disk.append({5, 12}, 10, 4, " and more");
-  EXPECT_THROW(disk.append({5, 10}, 10, 4, "late"), StoreError);
+  EXPECT_THROW(disk.append({5, 10}, 10, 4, "late"), ServiceError);
   EXPECT_EQ(read({5, 12}, 13), "kept and more");
-  EXPECT_THROW(read({5, 13}, 13), StoreError);
+  EXPECT_THROW(read({5, 13}, 13), ServiceError);
   EXPECT_EQ(disk.inventory().at(0).version, 12U);
 }
 

@@ -46,6 +46,10 @@ std::string lost_files_message(const std::vector<std::string>& names) {
          "; launch on the nodes that hold the store, or put the data in again";
 }
 
+void refuse_unmounted(std::string_view path) {
+  refuse(quote(path) + " is in a store; name the store with --store");
+}
+
 void mount_volume(std::shared_ptr<Volume> volume) {
   // A forked task must not find the mutex held by a thread that it lacks.
   [[maybe_unused]] static const int registered = pthread_atfork(
@@ -61,7 +65,7 @@ std::shared_ptr<Volume> mounted_volume() {
 
 std::shared_ptr<Volume> volume_for(std::string_view path) {
   auto volume = mounted_volume();
-  if (!volume) refuse(quote(path) + " is in a store; name the store with --store");
+  if (!volume) refuse_unmounted(path);
   return volume;
 }
 

@@ -42,11 +42,9 @@ class Volume {
   virtual void upload(const std::string& local_path, const std::string& path) = 0;
   virtual void rename(const Renames& renames) = 0;
   virtual void remove(const std::string& path) = 0;
-  // A directory beside this node's chunks, for files on their way in; empty if it has no disk.
-  virtual std::string spool() const = 0;
-  virtual void make_spool() = 0;
 };
 
+[[noreturn]] void refuse_unmounted(std::string_view path);
 // Null unmounts.
 void mount_volume(std::shared_ptr<Volume> volume);
 // Refuses `path` if none is mounted.

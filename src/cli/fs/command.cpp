@@ -2,28 +2,26 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "output/allocation.hpp"
+#include "cli/fs/transfer_service.hpp"
 #include "cli/fs/verbs.hpp"
 #include "cli/parsing.hpp"
-#include "master/run_context.hpp"
-#include "driver/store_options.hpp"
+#include "job/launcher_protocol.hpp"
 #include "store/mount.hpp"
 
 namespace mr::detail {
 namespace {
 
-void run_with_nodes(const FsCommand& command, RunContext& context) {
-  Console console("fs " + command.verb, command.quiet);
-  auto options = store_options(context, "fs " + command.verb, command.store, command.timeout,
-                               allocated_seconds());
-  options.accept_rollback = command.accept_rollback;
-  chunks::Mount mount(context.world, options);
+void run_with_nodes(const FsCommand& command, Session& session) {
+  Console console(session.name, command.quiet);
+  session.endpoint()->set_timeout(command.timeout);
+  chunks::Mount mount(session, {command.store, allocated_seconds(), command.accept_rollback});
+  const fs::TransferService transfers(*session.endpoint(), mount.client());
   const auto verb = command.verb == "put"   ? fs::put
                     : command.verb == "get" ? fs::get
                     : command.verb == "cat" ? fs::cat
                                             : fs::check;
   mount.run_and_close([&] {
-    if (context.world.rank() == 0) verb(command, mount.client(), console);
+    if (session.rank() == 0) verb(command, mount.client(), console);
   });
 }
 
@@ -90,27 +88,22 @@ FsCommand read_fs_command(const std::string& program, std::vector<std::string> a
   return command;
 }
 
-Status run_fs(const FsCommand& command, RunContext& context) {
+Status run_fs(const FsCommand& command, Session& session) {
   const std::map<std::string, void (*)(const FsCommand&)> on_metadata{
       {"init", fs::init},         {"ls", fs::list}, {"df", fs::show_space},
       {"idle", fs::require_idle}, {"mv", fs::move}, {"rm", fs::remove}};
-  Status status = Status::failed;
-  std::string message;
+  session.name = "fs " + command.verb;
   try {
     if (!on_metadata.contains(command.verb)) {
-      run_with_nodes(command, context);
-    } else if (context.world.rank() == 0) {
-      on_metadata.at(command.verb)(command);
+      run_with_nodes(command, session);
+    } else if (session.rank() == 0) {
+      session.endpoint()->poll_during([&] { on_metadata.at(command.verb)(command); });
     }
     return Status::done;
-  } catch (const Error& error) {
-    status = error.status();
-    message = error.what();
-  } catch (const std::exception& error) {
-    message = error.what();
+  } catch (...) {
+    if (session.speaks()) print_lines(session.name, current_exception_message());
+    return current_error().status();
   }
-  if (context.speaks()) print_lines("fs " + command.verb, message);
-  return status;
 }
 
 }  // namespace mr::detail

@@ -10,7 +10,7 @@
 
 namespace mr::detail {
 
-struct RunContext;
+class Session;
 
 struct FsCommand {
   std::string verb;
@@ -32,6 +32,6 @@ struct FsCommand {
 FsCommand read_fs_command(const std::string& program, std::vector<std::string> arguments);
 
 // All ranks call it. It prints its own failure.
-Status run_fs(const FsCommand& command, RunContext& context);
+Status run_fs(const FsCommand& command, Session& session);
 
 }  // namespace mr::detail

@@ -9,7 +9,6 @@
 #include <sstream>
 
 #include "base/checksum.hpp"
-#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/fs/transfers.hpp"
@@ -53,13 +52,12 @@ class Download {
         merges_(is_directory(target_)),
         tag_(fmt::format("mrapp-{:016x}", checksum(to_bytes(std::tuple(client.layout().config.id,
                                                                        source_, target_))))),
-        entries_(client.line().ask_master(of_master::List{source_, true})) {}
+        entries_(client.channel().ask_master(of_master::List{source_, true})) {}
 
   void choose_files(bool overwrite, Comparisons& comparisons) {
     std::vector<std::string> lost;
     std::set<std::string> looked_at{target_, parent_of(target_)};
     for (const Entry& entry : entries_) {
-      bytes_ += entry.size;
       const std::string path = target_ + entry.path.substr(source_.size());
       const auto refuse_other = [](const std::string& other) {
         refuse(quote(other) +
@@ -88,6 +86,7 @@ class Download {
   }
 
   void plan(Batches& batches) {
+    for (const Entry& entry : entries_) batches.count_file(entry.size);
     for (unsigned number = 0; staging_.empty() || !may_stage_in(staging_); ++number) {
       staging_ =
           join(merges_ ? target_ : parent_of(target_), fmt::format(".{}-{}.get", tag_, number));
@@ -134,9 +133,6 @@ class Download {
     remove_tree(staging_);
   }
 
-  std::size_t files() const { return entries_.size(); }
-  std::uint64_t bytes() const { return bytes_; }
-
  private:
   static Transfer whole(const std::string& local, const Entry& entry) {
     return {local, entry.path, 0, 0, entry.size, entry.modified_ns, entry.stored_ns};
@@ -173,13 +169,12 @@ class Download {
   std::vector<Entry> entries_;
   std::vector<Entry> wanted_;
   std::vector<std::string> in_the_way_;  // files where the source has directories
-  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace
 
 void get(const FsCommand& command, Client& client, Console& console) {
-  const double started = steady_seconds();
+  Batches batches(client);
   if (in_store(command.paths.back()))
     refuse("get copies out of the store, and " + quote(command.paths.back()) + " is in it");
   const std::string target =
@@ -189,7 +184,7 @@ void get(const FsCommand& command, Client& client, Console& console) {
   std::set<std::string> targets;
   for (std::size_t index = 0; index + 1 < command.paths.size(); ++index) {
     const std::string source = store_path(command.paths[index]);
-    const auto entry = client.line().ask_master(of_master::Find{source});
+    const auto entry = client.channel().ask_master(of_master::Find{source});
     if (!entry) fail_absent(source);
     const bool inside =
         !source.empty() && goes_inside(command, entry->directory, is_directory(target));
@@ -199,25 +194,13 @@ void get(const FsCommand& command, Client& client, Console& console) {
     downloads.emplace_back(client, source, path).choose_files(command.overwrite, comparisons);
   }
   comparisons.run(console);
-  Batches batches(client);
   for (Download& download : downloads) download.plan(batches);
-  std::vector<Assigned> errands;
-  for (const auto& batch : batches.take())
-    errands.push_back({errand::Get{batch.transfers}, batch.bytes, disks_of(client, batch)});
-  run_errands(client, console, errands, [](const Assigned& done, const Reply& /*reply*/) {
-    for (const Transfer& transfer : std::get<errand::Get>(done.errand).transfers) {
+  run_transfers(client, console, batches.take(TransferRequest::Kind::get), [](auto& done, auto&) {
+    for (const Transfer& transfer : done.transfers)
       File::append(transfer.local + list_suffix).write(fmt::format("\n[{}]", transfer.offset));
-    }
   });
-
-  std::size_t files = 0;
-  std::uint64_t bytes = 0;
-  for (Download& download : downloads) {
-    download.finish();
-    files += download.files();
-    bytes += download.bytes();
-  }
-  console.inform(transfer_summary(files, bytes, batches.bytes(), steady_seconds() - started));
+  for (Download& download : downloads) download.finish();
+  console.inform(batches.summary());
 }
 
 }  // namespace mr::detail::fs

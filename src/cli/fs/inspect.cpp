@@ -14,8 +14,8 @@ namespace {
 
 using namespace chunks;
 
-constexpr std::uint64_t bytes_in_an_errand = 256 * MiB;
-constexpr std::size_t chunks_in_an_errand = 1024;
+constexpr std::uint64_t bytes_in_a_request = 256 * MiB;
+constexpr std::size_t chunks_in_a_request = 1024;
 
 void print(std::string_view bytes) {
   stop_if_asked();
@@ -23,21 +23,20 @@ void print(std::string_view bytes) {
     throw IoError("write", "standard output", errno);
 }
 
-std::vector<Assigned> verifications(Client& client) {
-  std::vector<Assigned> errands;
-  for (DiskId disk = 0; disk < disk_count(client.ranks_of_disks()); ++disk) {
-    errand::Verify* open = nullptr;
-    for (ChunkRef& chunk : client.line().ask_master(of_master::Holdings{disk})) {
-      if (open == nullptr || open->chunks.size() == chunks_in_an_errand ||
-          errands.back().bytes >= bytes_in_an_errand) {
-        open = &std::get<errand::Verify>(
-            errands.emplace_back(Assigned{errand::Verify{}, 0, {disk}, true}).errand);
+std::vector<TransferRequest> verifications(Client& client) {
+  std::vector<TransferRequest> requests;
+  auto held = client.channel().ask_master(of_master::ListReplicas{});
+  for (DiskId disk = 0; disk < disk_count(held); ++disk) {
+    for (ChunkRef& chunk : held[disk]) {
+      if (&chunk == held[disk].data() || requests.back().chunks.size() == chunks_in_a_request ||
+          requests.back().bytes >= bytes_in_a_request) {
+        requests.push_back({.kind = TransferRequest::Kind::verify, .disks = {disk}});
       }
-      errands.back().bytes += chunk.length;
-      open->chunks.push_back(std::move(chunk));
+      requests.back().bytes += chunk.length;
+      requests.back().chunks.push_back(std::move(chunk));
     }
   }
-  return errands;
+  return requests;
 }
 
 }  // namespace
@@ -69,22 +68,20 @@ void cat(const FsCommand& command, Client& client, Console& /*console*/) {
 }
 
 void check(const FsCommand& /*command*/, Client& client, Console& console) {
-  run_errands(client, console, verifications(client));
-  auto settled = client.line().start(0, MasterRequest(of_master::Settle{}));
-  for (double waited = 0;
-       settled.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready;
-       waited += 0.1) {
+  run_transfers(client, console, verifications(client));
+  auto repaired = client.channel().start(0, of_master::Repair{});
+  for (double waited = 0; !is_ready(repaired, 0.1); waited += 0.1) {
     stop_if_asked();
     console.progress(waited, "copying replicas");
   }
-  const auto health = settled.get().as<Health>();
+  const auto health = repaired.get().as<Health>();
   console.erase_live_line();
   const ReplicaManager::Tally& tally = health.tally;
   fmt::print(
       "nodes\t{}\nfiles\t{}\nchunks\t{}\ndamaged\t{}\nstale\t{}\ncopied\t{}\nmoved\t{}"
       "\ncollected\t{}\n"
       "spared\t{}\nshort_of_replicas\t{}\nlost_files\t{}\n",
-      client.ranks_of_disks().size(), health.files, health.chunks, tally.damaged, tally.stale,
+      client.layout().ranks_of_disk.size(), health.files, health.chunks, tally.damaged, tally.stale,
       tally.copied, tally.moved, tally.collected, tally.spared, health.short_of_replicas,
       health.lost.size());
   for (const std::string& name : health.lost) fmt::print("lost\t{}\n", escape_controls(name));

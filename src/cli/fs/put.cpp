@@ -5,7 +5,6 @@
 #include <deque>
 #include <filesystem>
 
-#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/fs/transfers.hpp"
@@ -24,8 +23,8 @@ constexpr std::int64_t clock_skew_ns = 300'000'000'000;
 // By path.
 std::map<std::string, Entry> files_below(Client& client, const std::string& path) {
   std::map<std::string, Entry> files;
-  if (!client.line().ask_master(of_master::Find{path})) return files;
-  for (Entry& entry : client.line().ask_master(of_master::List{path, true}))
+  if (!client.channel().ask_master(of_master::Find{path})) return files;
+  for (Entry& entry : client.channel().ask_master(of_master::List{path, true}))
     files[entry.path] = entry;
   return files;
 }
@@ -76,7 +75,7 @@ class Upload {
                            0,
                            file.size,
                            file.modified_ns};
-      bytes_ += file.size;
+      batches.count_file(file.size);
       make_room_for(path);
       if (const auto there = present_.find(path); there != present_.end() && !command_.overwrite) {
         const auto refuse_other = [path] {
@@ -119,12 +118,7 @@ class Upload {
   }
 
   // If the store itself has failed, `fs df` tells of what is left.
-  void abandon() {
-    client_.line().exchange(0, MasterRequest(of_master::Change{op::Remove{staging_}}));
-  }
-
-  std::size_t files() const { return sources_.size(); }
-  std::uint64_t bytes() const { return bytes_; }
+  void abandon() { client_.channel().exchange(0, of_master::Change{op::Remove{staging_}}); }
 
  private:
   [[noreturn]] static void refuse_file(const std::string& path, const char* advice = "") {
@@ -187,7 +181,6 @@ class Upload {
   std::string staging_;
   std::vector<InputFile> sources_;
   std::size_t prefix_size_;
-  std::uint64_t bytes_ = 0;
   std::map<std::string, Entry> present_;
   std::map<std::string, Entry> staged_;
   std::set<std::string> in_the_way_;  // files where the source has directories
@@ -198,7 +191,6 @@ class Upload {
 }  // namespace
 
 void put(const FsCommand& command, Client& client, Console& console) {
-  const double started = steady_seconds();
   const std::string target = store_path(command.paths.back());
   const auto there = client.find_status(target);
   Batches batches(client);
@@ -224,25 +216,16 @@ void put(const FsCommand& command, Client& client, Console& console) {
   } catch (const IoError& error) {
     refuse(error.what());
   }
-  std::vector<Assigned> errands;
-  for (auto& [transfers, bytes] : batches.take())
-    errands.push_back({errand::Put{std::move(transfers), command.replicas}, bytes});
-  std::size_t files = 0;
-  std::uint64_t bytes = 0;
   try {
     for (Upload& upload : uploads) upload.remove_unclaimed();
-    run_errands(client, console, errands);
-    for (Upload& upload : uploads) {
-      upload.finish();
-      files += upload.files();
-      bytes += upload.bytes();
-    }
-  } catch (const Error& error) {
-    if (error.status() == Status::stopped) throw;
+    run_transfers(client, console, batches.take(TransferRequest::Kind::put, command.replicas));
+    for (Upload& upload : uploads) upload.finish();
+  } catch (...) {
+    if (current_error().status() == Status::stopped) throw;
     for (Upload& upload : uploads) upload.abandon();
     throw;
   }
-  console.inform(transfer_summary(files, bytes, batches.bytes(), steady_seconds() - started));
+  console.inform(batches.summary());
 }
 
 }  // namespace mr::detail::fs

@@ -1,92 +1,31 @@
 #include "cli/fs/transfers.hpp"
 
-#include <fmt/format.h>
-
-#include <deque>
 #include <numeric>
 
-#include "base/checksum.hpp"
-#include "base/clock.hpp"
-#include "base/executor.hpp"
 #include "base/stop.hpp"
 #include "base/text.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace mr::detail::fs {
 namespace {
 
 using namespace chunks;
 
-constexpr unsigned errands_at_a_rank = 2;
+constexpr std::uint32_t workers_of_a_rank = 2;  // as many as its TransferService has threads
 constexpr std::size_t most_files_in_a_batch = 256;
 constexpr std::size_t batches_for_a_disk = 2;
 
-class Dispatcher {
- public:
-  Dispatcher(Client& client, const std::vector<Assigned>& errands)
-      : client_(client),
-        errands_(errands),
-        busy_(client.layout().disk_of_rank.size()),
-        taken_(errands.size()) {
-    for (std::size_t index = 0; index < errands.size(); ++index) queue(index);
+// The scheduler's nodes are the disks, and after them comes one for the ranks that have none.
+Workload workload_of_transfers(const Layout& layout, const std::vector<TransferRequest>& requests) {
+  Workload workload{.workers = static_cast<Rank>(layout.disk_of_rank.size()) * workers_of_a_rank,
+                    .backups = false};
+  workload.locality.switches.resize(layout.ranks_of_disk.size() + 1);
+  for (const TransferRequest& request : requests) {
+    workload.map_bytes.push_back(request.bytes);
+    workload.locality.homes.emplace_back(request.disks.begin(), request.disks.end());
   }
-
-  // False once all is done.
-  bool step(const OnDone& on_done) {
-    on_done_ = &on_done;
-    for (unsigned level = 1; level <= errands_at_a_rank && !failure_; ++level) {
-      for (Rank rank = 0; rank < busy_.size(); ++rank) {
-        if (busy_[rank] < level && !client_.line().is_lost(rank)) send_one(rank);
-      }
-    }
-    if (std::accumulate(busy_.begin(), busy_.end(), 0U) == 0) {
-      if (failure_) failure_->as<Nothing>();
-      return false;
-    }
-    replies_->wait(0.1);
-    replies_->run_posted();
-    return true;
-  }
-
- private:
-  void queue(std::size_t index) {
-    taken_[index] = false;
-    for (const DiskId disk : errands_[index].disks) waiting_[disk].push_back(index);
-    if (!errands_[index].only_there) anywhere_.push_back(index);
-  }
-
-  void send_one(Rank rank) {
-    for (auto* queue : {&waiting_[client_.layout().disk_of_rank[rank]], &anywhere_}) {
-      while (!queue->empty() && taken_[queue->front()]) queue->pop_front();
-      if (queue->empty()) continue;
-      const std::size_t index = queue->front();
-      taken_[index] = true;
-      ++busy_[rank];
-      client_.line().call(rank, errands_[index].errand, nullptr,
-                          [this, replies = replies_, rank, index](const Reply& reply) {
-                            replies->post([=, this] { ended(rank, index, reply); });
-                          });
-      return;
-    }
-  }
-
-  void ended(Rank rank, std::size_t index, const Reply& reply) {
-    --busy_[rank];
-    if (reply.fault == Fault::unreachable) return queue(index);
-    if (!reply.fault) return (*on_done_)(errands_[index], reply);
-    if (!failure_) failure_ = reply;
-  }
-
-  Client& client_;
-  const std::vector<Assigned>& errands_;
-  const OnDone* on_done_ = nullptr;
-  std::optional<Reply> failure_;
-  std::vector<unsigned> busy_;
-  std::vector<bool> taken_;
-  std::map<DiskId, std::deque<std::size_t>> waiting_;
-  std::deque<std::size_t> anywhere_;
-  // It outlives a stop, after which nothing that is posted runs.
-  std::shared_ptr<Mailbox> replies_ = std::make_shared<Mailbox>();
-};
+  return workload;
+}
 
 }  // namespace
 
@@ -95,28 +34,65 @@ void stop_if_asked() {
     throw Error(Status::stopped, "stopped on a signal; run the same command again to carry on");
 }
 
-void run_errands(Client& client, Console& console, const std::vector<Assigned>& errands,
-                 const OnDone& on_done) {
-  std::uint64_t total = 0;
-  for (const Assigned& each : errands) total += each.bytes;
-  std::uint64_t done = 0;
-  const OnDone count = [&](const Assigned& each, const Reply& reply) {
-    done += each.bytes;
-    if (on_done) on_done(each, reply);
+void run_transfers(Client& client, Console& console, const std::vector<TransferRequest>& requests,
+                   const OnDone& on_done) {
+  const Layout& layout = client.layout();
+  const Workload workload = workload_of_transfers(layout, requests);
+  const std::uint64_t total = std::reduce(workload.map_bytes.begin(), workload.map_bytes.end());
+  // Every rank gets one task before any gets two.
+  const auto rank_of = [&](WorkerId worker) {
+    return worker % (workload.workers / workers_of_a_rank);
   };
+  Scheduler scheduler(workload);
+  std::uint64_t done = 0;
+  std::size_t under_way = 0;
+  Reply failure;
+  const auto ended = [&](const Assignment& attempt, const Reply& reply) {
+    --under_way;
+    if (reply.fault == Fault::unreachable) return scheduler.lose(attempt.worker);
+    if (reply.fault && !failure.fault) failure = reply;
+    if (reply.fault) return scheduler.halt();
+    if (!scheduler.finish(attempt.attempt, 0) && !failure.fault) return;
+    done += requests[attempt.task].bytes;
+    if (on_done) on_done(requests[attempt.task], reply.as<std::vector<std::string>>());
+  };
+
+  // It outlives a stop, after which nothing that is posted runs.
+  const auto replies = std::make_shared<Mailbox>();
   const double started = steady_seconds();
-  for (Dispatcher dispatcher(client, errands); dispatcher.step(count);) {
+  for (double joined = -HUGE_VAL;; replies->wait(0.1), replies->run_posted()) {
     stop_if_asked();
-    console.progress(steady_seconds() - started, format_bytes(done) + " of " + format_bytes(total));
+    const double now = steady_seconds() - started;
+    scheduler.set_time(now);
+    // A rank that was lost may be back.
+    for (WorkerId worker = 0; now > joined + 1 && worker < workload.workers; ++worker) {
+      const Rank rank = rank_of(worker);
+      if (!client.channel().is_lost(rank))
+        scheduler.join(worker,
+                       std::min(layout.disk_of_rank[rank], disk_count(layout.ranks_of_disk)));
+    }
+    if (now > joined + 1) joined = now;
+    for (const Command& command : scheduler.advance()) {
+      const auto* run = std::get_if<command::RunMap>(&command);
+      if (run == nullptr) continue;
+      ++under_way;
+      client.channel().call(rank_of(run->worker), requests[run->task],
+                            [=, &ended, attempt = *run](const Reply& reply) {
+                              replies->post([=, &ended] { ended(attempt, reply); });
+                            });
+    }
+    if (scheduler.given_up()) throw Fatal("ranks keep being lost; check the nodes and the network");
+    if (under_way == 0 && (scheduler.finished() || failure.fault)) return failure.check();
+    console.progress(now, format_bytes(done) + " of " + format_bytes(total));
   }
 }
 
 std::vector<Transfer> Batches::cut(const Transfer& whole) const {
   std::vector<Transfer> pieces;
-  for (std::uint64_t offset = 0; offset == 0 || offset < whole.file_size; offset += chunk_size_) {
+  for (std::uint64_t at = 0; at == 0 || at < whole.file_size; at += client_.chunk_size()) {
     Transfer& piece = pieces.emplace_back(whole);
-    piece.offset = offset;
-    piece.size = std::min(chunk_size_, whole.file_size - offset);
+    piece.offset = at;
+    piece.size = std::min(client_.chunk_size(), whole.file_size - at);
   }
   return pieces;
 }
@@ -126,18 +102,32 @@ void Batches::add(Transfer transfer) {
   transfers_.push_back(std::move(transfer));
 }
 
-std::vector<Batches::Batch> Batches::take() {
-  const std::uint64_t most_bytes = std::min(chunk_size_, bytes_ / (batches_for_a_disk * disks_));
-  std::vector<Batch> batches;
+std::vector<TransferRequest> Batches::take(TransferRequest::Kind kind, std::uint32_t replicas) {
+  const std::uint64_t most_bytes = std::min(
+      client_.chunk_size(), bytes_ / (batches_for_a_disk * client_.layout().ranks_of_disk.size()));
+  std::vector<TransferRequest> batches;
   for (Transfer& transfer : std::exchange(transfers_, {})) {
     if (batches.empty() || batches.back().bytes + transfer.size > most_bytes ||
         batches.back().transfers.size() == most_files_in_a_batch) {
-      batches.emplace_back();
+      batches.push_back({.kind = kind, .replicas = replicas});
+      if (kind != TransferRequest::Kind::put && transfer.size > 0) {
+        const FileStatus expected = transfer.expected();
+        const std::uint64_t index = transfer.offset / client_.chunk_size();
+        const auto located = client_.locate(transfer.stored, index, &expected);
+        batches.back().disks = located->chunks.at(index - located->index).disks;
+      }
     }
     batches.back().bytes += transfer.size;
     batches.back().transfers.push_back(std::move(transfer));
   }
   return batches;
+}
+
+std::string Batches::summary() const {
+  return fmt::format(
+      "{} ({}) in {}{}", counted(files_, "file"), format_bytes(file_bytes_),
+      format_seconds(steady_seconds() - started_),
+      bytes_ < file_bytes_ ? "; " + format_bytes(file_bytes_ - bytes_) + " was there already" : "");
 }
 
 void Comparisons::add(const Transfer& whole, std::function<void()> if_different) {
@@ -147,35 +137,14 @@ void Comparisons::add(const Transfer& whole, std::function<void()> if_different)
 }
 
 void Comparisons::run(Console& console) {
-  std::vector<Assigned> errands;
-  for (const auto& batch : batches_.take())
-    errands.push_back({errand::Compare{batch.transfers}, batch.bytes, disks_of(client_, batch)});
   std::set<std::string> differing;
-  run_errands(client_, console, errands, [&](const Assigned& /*done*/, const Reply& reply) {
-    for (std::string& path : reply.as<errand::Compare::Answer>()) differing.insert(std::move(path));
-  });
+  run_transfers(client_, console, batches_.take(TransferRequest::Kind::compare),
+                [&](auto&, auto& paths) { differing.insert(paths.begin(), paths.end()); });
   for (const std::string& path : differing) if_different_.at(path)();
-}
-
-std::vector<DiskId> disks_of(Client& client, const Batches::Batch& batch) {
-  const Transfer& transfer = batch.transfers.at(0);
-  if (transfer.size == 0) return {};
-  const FileStatus expected{.size = transfer.file_size, .modified_ns = transfer.modified_ns};
-  const std::uint64_t index = transfer.offset / client.chunk_size();
-  const auto located = client.locate(transfer.stored, index, &expected);
-  return located->chunks.at(index - located->index).disks;
 }
 
 std::string stamp_of(const std::string& name, std::uint64_t size, std::int64_t time_ns) {
   return fmt::format("{:016x}-{:x}-{:x}", checksum(name), size, time_ns);
-}
-
-std::string transfer_summary(std::size_t files, std::uint64_t bytes, std::uint64_t copied,
-                             double seconds) {
-  return fmt::format(
-      "{} ({}) in {}{}", counted(static_cast<std::int64_t>(files), "file"), format_bytes(bytes),
-      format_seconds(seconds),
-      copied < bytes ? "; " + format_bytes(bytes - copied) + " was there already" : "");
 }
 
 }  // namespace mr::detail::fs

@@ -1,31 +1,24 @@
-// The namespace, and reading. Writing is in client_write.cpp.
 #include "store/client/client.hpp"
 
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <algorithm>
+#include <deque>
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "store/client/file_reader.hpp"
 
 namespace mr::detail::chunks {
 namespace {
 
 constexpr std::size_t most_cached = 4096;
+constexpr std::size_t pieces_in_flight = 4;
+constexpr int most_append_tries = 20;
 
 }  // namespace
-
-std::vector<std::vector<Rank>> ranks_by_disk(const Layout& layout) {
-  std::vector<std::vector<Rank>> ranks;
-  for (Rank rank = 0; rank < layout.disk_of_rank.size(); ++rank) {
-    const DiskId disk = layout.disk_of_rank[rank];
-    if (disk == no_disk) continue;
-    ranks.resize(std::max<std::size_t>(ranks.size(), disk + 1U));
-    ranks[disk].push_back(rank);
-  }
-  return ranks;
-}
 
 FileStatus to_status(const Entry& entry) {
   return {.kind = entry.directory ? FileStatus::Kind::directory : FileStatus::Kind::regular,
@@ -37,39 +30,31 @@ FileStatus to_status(const Entry& entry) {
           .whole = entry.whole};
 }
 
-Client::Client(std::shared_ptr<RpcChannel> line, Layout layout, Rank rank,
+Client::Client(std::shared_ptr<RpcChannel> channel, Layout layout, Rank rank,
                std::shared_ptr<WatchedDisk> disk)
-    : line_(std::move(line)),
+    : channel_(std::move(channel)),
       layout_(std::move(layout)),
       rank_(rank),
       disk_(disk ? std::move(disk)
                  : std::make_shared<WatchedDisk>(layout_.config, layout_.launch, layout_.timeout)),
-      ranks_of_disk_(ranks_by_disk(layout_)),
-      has_hung_(ranks_of_disk_.size()) {}
+      has_hung_(layout_.ranks_of_disk.size()) {}
 
 Rank Client::rank_for(DiskId disk) const {
-  if (disk == own_disk()) return rank_;
-  // Rank 0 serves only a disk that no other rank can.
-  const auto& ranks = ranks_of_disk_.at(disk);
-  for (std::size_t step = 0; step < ranks.size(); ++step) {
-    const Rank rank = ranks[(rank_ + step) % ranks.size()];
-    if (rank != 0 && !line_->is_lost(rank)) return rank;
-  }
-  return ranks.front();
+  return disk == own_disk() ? rank_ : layout_.server_of(disk, *channel_, rank_);
 }
 
 std::optional<FileStatus> Client::find_status(const std::string& path) {
-  const auto entry = line_->ask_master(of_master::Find{store_path(path)});
+  const auto entry = channel_->ask_master(of_master::Find{store_path(path)});
   return entry ? std::optional(to_status(*entry)) : std::nullopt;
 }
 
 std::vector<std::string> Client::list(const std::string& path) {
   std::vector<std::string> names;
   try {
-    for (const Entry& entry : line_->ask_master(of_master::List{store_path(path)})) {
+    for (const Entry& entry : channel_->ask_master(of_master::List{store_path(path)})) {
       names.push_back(entry.path.substr(entry.path.rfind('/') + 1));
     }
-  } catch (const StoreError& error) {
+  } catch (const ServiceError& error) {
     if (error.fault() != Fault::absent) throw;
     throw IoError("list", path, ENOENT);
   }
@@ -81,8 +66,8 @@ void Client::change(std::vector<Operation> operations) {
   std::vector<std::future<Reply>> replies;
   replies.reserve(operations.size());
   for (Operation& operation : operations)
-    replies.push_back(line_->start(0, MasterRequest(of_master::Change{std::move(operation)})));
-  for (auto& reply : replies) line_->wait(reply).as<Nothing>();
+    replies.push_back(channel_->start(0, of_master::Change{std::move(operation)}));
+  for (auto& reply : replies) channel_->wait(std::move(reply)).check();
 }
 
 void Client::rename(const Renames& renames) {
@@ -93,25 +78,15 @@ void Client::rename(const Renames& renames) {
 }
 
 void Client::remove(const std::string& path) {
-  const Reply reply =
-      line_->exchange(0, MasterRequest(of_master::Change{op::Remove{store_path(path)}}));
-  if (reply.fault != Fault::absent) reply.as<Nothing>();
-}
-
-void Client::make_spool() {
-  if (own_disk() != no_disk) on_own_disk(&Disk::make_directory);
+  const Reply reply = channel_->exchange(0, of_master::Change{op::Remove{store_path(path)}});
+  if (reply.fault != Fault::absent) reply.check();
 }
 
 void Client::on_own_disk(void (Disk::*call)() const) {
-  try {
-    disk_->run(call);
-  } catch (const StoreError&) {
-    report_bad_replica(0, rank_, Reply::of_failure());
-    throw;
-  }
+  const Reply reply = Reply::of([&] { disk_->run(call); });
+  if (reply.fault == Fault::hung) report_bad_replica(0, rank_, reply);
+  reply.check();
 }
-
-std::string Client::spool() const { return own_disk() == no_disk ? "" : disk_->spool(); }
 
 std::shared_ptr<const Located> Client::locate(const std::string& path, std::uint64_t index,
                                               const FileStatus* expected) {
@@ -126,7 +101,7 @@ std::shared_ptr<const Located> Client::locate(const std::string& path, std::uint
       }
     }
   }
-  auto answer = line_->ask_master(of_master::Locate{path, index});
+  auto answer = channel_->ask_master(of_master::Locate{path, index});
   const std::lock_guard lock(mutex_);
   if (located_.size() > most_cached) located_.clear();
   std::shared_ptr<const Located> asked;
@@ -141,18 +116,18 @@ std::shared_ptr<const Located> Client::locate(const std::string& path, std::uint
 std::unique_ptr<StoredFile> Client::open(const std::string& path, const FileStatus* expected) {
   try {
     return std::make_unique<FileReader>(shared_from_this(), locate(store_path(path), 0, expected));
-  } catch (const StoreError& error) {
+  } catch (const ServiceError& error) {
     if (error.fault() != Fault::absent) throw;
     throw IoError("read", path, ENOENT);
   }
 }
 
 void Client::report_bad_replica(ChunkId chunk, Rank server, const Reply& failure) {
-  if (failure.fault == Fault::unreachable && (chunk != 0 || line_->is_lost(server))) return;
+  if (failure.fault == Fault::unreachable && (chunk != 0 || channel_->is_lost(server))) return;
   const DiskId disk = layout_.disk_of_rank[server];
   if (failure.fault == Fault::hung) has_hung_[disk] = true;
-  line_->ask_master(of_master::ReportBadReplica{
-      chunk, disk, server, failure.fault.value_or(Fault::failed), failure.answer});
+  channel_->ask_master(of_master::ReportBadReplica{
+      chunk, disk, server, failure.fault.value_or(Fault::failed), failure.bytes});
 }
 
 bool Client::reads_locally(const ChunkRef& chunk) const {
@@ -173,19 +148,17 @@ bool Client::read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<c
     Reply reply;
     Rank server = rank_;
     if (disk == own_disk()) {
-      try {
-        disk_->read(chunk, offset, to, local);
+      reply = Reply::of([&] { disk_->read(chunk, offset, to, local); });
+      if (!reply.fault) {
         read_tally().local += to.size();
         return true;
-      } catch (const std::runtime_error&) {
-        reply = Reply::of_failure();
-        local.reset();
       }
+      local.reset();
     } else {
-      const DiskRequest read = of_disk::Read{chunk, offset, static_cast<std::uint32_t>(to.size())};
+      const of_disk::Read read{chunk, offset, static_cast<std::uint32_t>(to.size())};
       do {
         server = rank_for(disk);
-        reply = line_->exchange(server, read);
+        reply = channel_->exchange(server, read);
       } while (reply.fault == Fault::unreachable && rank_for(disk) != server);
     }
     if (!reply.fault) {
@@ -204,6 +177,106 @@ bool Client::read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<c
       return false;
   }
   return true;
+}
+
+// Returns the disks that took it all.
+std::vector<DiskId> Client::send_chunk(const ChunkRef& chunk, const Fill& fill,
+                                       std::string& problem) {
+  std::map<DiskId, Rank> takers;
+  for (const DiskId disk : chunk.disks) takers[disk] = rank_for(disk);
+  std::deque<std::pair<DiskId, std::future<Reply>>> sent;
+  const auto collect = [&](std::size_t down_to) {
+    for (; sent.size() > down_to; sent.pop_front()) {
+      const DiskId disk = sent.front().first;
+      const Reply reply = channel_->wait(std::move(sent.front().second));
+      if (!reply.fault || !takers.contains(disk)) continue;
+      problem = reply.bytes;
+      report_bad_replica(0, takers[disk], reply);
+      takers.erase(disk);
+    }
+  };
+  for (std::uint32_t offset = 0; offset < chunk.length && !takers.empty(); offset += piece_size) {
+    const auto piece =
+        std::make_shared<std::string>(std::min(piece_size, chunk.length - offset), '\0');
+    fill(offset, *piece);
+    const of_disk::Write write{chunk, offset, offset + piece->size() == chunk.length};
+    for (const auto& [disk, rank] : takers)
+      sent.emplace_back(disk, channel_->start(rank, write, piece));
+    collect(pieces_in_flight * chunk.disks.size());
+  }
+  collect(0);
+  std::vector<DiskId> took;
+  took.reserve(takers.size());
+  for (const auto& [disk, rank] : takers) took.push_back(disk);
+  return took;
+}
+
+ChunkRef Client::write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
+                             const std::vector<DiskId>& neighbours) {
+  ChunkRef written{{}, size};
+  std::string problem = "the nodes' disks are full, or do not answer";
+  for (std::size_t tries = 0; tries <= layout_.disk_of_rank.size() + layout_.ranks_of_disk.size();
+       ++tries) {
+    const ChunkRef more =
+        channel_->ask_master(of_master::Allocate{written, replicas, neighbours, own_disk()});
+    written.id = more.id;
+    const std::vector<DiskId> took = send_chunk(more, fill, problem);
+    written.disks.insert(written.disks.end(), took.begin(), took.end());
+    if (took.size() == more.disks.size()) break;
+  }
+  if (written.disks.empty())
+    throw ServiceError(Fault::failed, "no node can take a chunk: " + problem);
+  return written;
+}
+
+void Client::write_file(const std::string& path, std::uint64_t size,
+                        const std::function<void(std::uint64_t, std::span<char>)>& fill) {
+  of_master::Create create{store_path(path), now_ns()};
+  for (std::uint64_t start = 0; start < size; start += chunk_size()) {
+    create.chunks.push_back(write_chunk(
+        static_cast<std::uint32_t>(std::min(chunk_size(), size - start)),
+        [&](std::uint32_t offset, std::span<char> to) { fill(start + offset, to); }, 0));
+  }
+  channel_->ask_master(create);
+}
+
+void Client::write(const std::string& path, std::string_view bytes) {
+  write_file(path, bytes.size(), [&](std::uint64_t offset, std::span<char> to) {
+    bytes.copy(to.data(), to.size(), offset);
+  });
+}
+
+void Client::upload(const std::string& local_path, const std::string& path) {
+  const File file = File::open(local_path);
+  write_file(path, file.status().size, [&](std::uint64_t offset, std::span<char> to) {
+    file.read_exactly(offset, to.data(), to.size());
+  });
+}
+
+std::uint64_t Client::append(const std::string& path, std::string_view record) {
+  const auto bytes = std::make_shared<const std::string>(record);
+  of_master::OpenAppend open{store_path(path)};
+  std::optional<AppendLease> lease;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = leases_.find(open.path); known != leases_.end()) lease = known->second;
+  }
+  for (int failures = 0;; lease.reset()) {
+    if (!lease) {
+      lease = channel_->ask_master(open);
+      const std::lock_guard lock(mutex_);
+      if (leases_.size() > 1000) leases_.clear();
+      leases_[open.path] = *lease;
+    }
+    const Reply reply = channel_->exchange(lease->ranks.at(0), of_disk::Append{*lease}, bytes);
+    if (!reply.fault) return lease->index * chunk_size() + reply.as<std::uint32_t>();
+    open.ended = lease->chunk.version;
+    open.same_chunk = reply.fault == Fault::expired;
+    if (reply.fault != Fault::full && !open.same_chunk && ++failures == most_append_tries) {
+      throw ServiceError(Fault::failed, fmt::format("cannot append to {}: {}",
+                                                    quote(store_name(open.path)), reply.bytes));
+    }
+  }
 }
 
 }  // namespace mr::detail::chunks

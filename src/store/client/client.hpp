@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/fs/volume.hpp"
-#include "store/line.hpp"
+#include "store/protocol.hpp"
 #include "store/server/disk.hpp"
 
 namespace mr::detail::chunks {
@@ -13,7 +13,7 @@ namespace mr::detail::chunks {
 class Client final : public Volume, public std::enable_shared_from_this<Client> {
  public:
   // With no `disk`, it watches this node's by itself.
-  Client(std::shared_ptr<RpcChannel> line, Layout layout, Rank rank,
+  Client(std::shared_ptr<RpcChannel> channel, Layout layout, Rank rank,
          std::shared_ptr<WatchedDisk> disk = nullptr);
 
   std::uint64_t chunk_size() const override { return layout_.config.chunk_size; }
@@ -24,8 +24,6 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   void upload(const std::string& local_path, const std::string& path) override;
   void rename(const Renames& renames) override;
   void remove(const std::string& path) override;
-  std::string spool() const override;
-  void make_spool() override;
 
   // In order. Their paths are the catalog's own.
   void change(std::vector<Operation> operations);
@@ -49,15 +47,13 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::shared_ptr<const Located> locate(const std::string& path, std::uint64_t index,
                                         const FileStatus* expected);
 
-  RpcChannel& line() const { return *line_; }
-  const std::shared_ptr<RpcChannel>& shared_line() const { return line_; }
+  RpcChannel& channel() const { return *channel_; }
   const Layout& layout() const { return layout_; }
   Rank rank() const { return rank_; }
   WatchedDisk& disk() const { return *disk_; }
   // Tells the master if the disk hangs.
   void on_own_disk(void (Disk::*call)() const);
   DiskId own_disk() const { return layout_.disk_of_rank[rank_]; }
-  const std::vector<std::vector<Rank>>& ranks_of_disks() const { return ranks_of_disk_; }
   // This rank, if it has the disk; else one that lives, if any does.
   Rank rank_for(DiskId disk) const;
 
@@ -66,11 +62,10 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   void write_file(const std::string& path, std::uint64_t size,
                   const std::function<void(std::uint64_t, std::span<char>)>& fill);
 
-  std::shared_ptr<RpcChannel> line_;
+  std::shared_ptr<RpcChannel> channel_;
   Layout layout_;
   Rank rank_;
   std::shared_ptr<WatchedDisk> disk_;
-  std::vector<std::vector<Rank>> ranks_of_disk_;
   std::vector<std::atomic<bool>> has_hung_;  // by disk; such a one is read last
 
   std::mutex mutex_;  // for what follows
@@ -78,7 +73,11 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::map<std::string, AppendLease> leases_;
 };
 
-std::vector<std::vector<Rank>> ranks_by_disk(const Layout& layout);
+inline std::shared_ptr<Client> mounted_client() {
+  return std::static_pointer_cast<Client>(mounted_volume());
+}
+inline void mount_client(std::shared_ptr<Client> client) { mount_volume(std::move(client)); }
+
 FileStatus to_status(const Entry& entry);
 
 }  // namespace mr::detail::chunks

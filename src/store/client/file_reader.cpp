@@ -12,8 +12,8 @@ void FileReader::relocate(std::uint64_t index, bool afresh) {
   if (located->first_chunk != opened_->first_chunk ||
       index - located->index >= located->chunks.size()) {
     if (!afresh) return relocate(index, true);
-    throw StoreError(Fault::failed,
-                     quote(store_name(opened_->entry.path)) + " was replaced while it was read");
+    throw ServiceError(Fault::failed,
+                       quote(store_name(opened_->entry.path)) + " was replaced while it was read");
   }
   located_ = located;
 }
@@ -27,7 +27,7 @@ std::vector<std::string> FileReader::nodes_at(std::uint64_t offset) {
   if (offset >= opened_->entry.size) return {};
   std::set<std::string> nodes;
   for (const DiskId disk : chunk_at(offset / client_->chunk_size()).disks) {
-    for (const Rank rank : client_->ranks_of_disks()[disk])
+    for (const Rank rank : client_->layout().ranks_of_disk[disk])
       nodes.insert(client_->layout().node_of_rank[rank]);
   }
   return {nodes.begin(), nodes.end()};
@@ -42,7 +42,7 @@ void FileReader::read_blocks(std::uint64_t index, std::uint32_t offset, std::spa
     const ChunkRef tried = std::exchange(chunk, chunk_at(index));
     if (std::ranges::all_of(
             chunk.disks, [&](DiskId disk) { return std::ranges::count(tried.disks, disk) != 0; })) {
-      throw StoreError(Fault::failed, lost_files_message({store_name(opened_->entry.path)}));
+      throw ServiceError(Fault::failed, lost_files_message({store_name(opened_->entry.path)}));
     }
   }
 }

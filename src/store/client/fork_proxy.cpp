@@ -8,8 +8,8 @@
 namespace mr::detail::chunks {
 namespace {
 
-// With no request, it asks whether the rank is lost.
-using Question = std::tuple<Rank, std::optional<Request>, std::string>;
+// The rank, the method, the request and its bulk. With no method, it asks whether the rank is lost.
+using Question = std::tuple<Rank, Method, std::string, std::string>;
 using Answer = std::tuple<std::optional<Fault>, std::string, std::string>;
 
 // False once the other end has gone.
@@ -40,10 +40,11 @@ class ChildChannel final : public RpcChannel {
  public:
   explicit ChildChannel(int socket) : socket_(socket) {}
 
-  void call(Rank rank, Request request, Bulk bulk, Respond then) override {
-    then(ask({rank, std::move(request), bulk ? *bulk : ""}));
+  void call_method(Rank rank, Method method, std::string request, Bulk bulk,
+                   Respond then) override {
+    then(ask({rank, method, std::move(request), bulk ? *bulk : ""}));
   }
-  bool is_lost(Rank rank) override { return ask({rank, std::nullopt, ""}).fault.has_value(); }
+  bool is_lost(Rank rank) override { return ask({rank, 0, "", ""}).fault.has_value(); }
 
  private:
   Reply ask(const Question& question) {
@@ -78,16 +79,18 @@ ForkProxy::~ForkProxy() {
 }
 
 void ForkProxy::serve() const {
-  RpcChannel& line = client_->line();
+  RpcChannel& channel = client_->channel();
   for (std::string message; receive_message(sockets_[0], message);) {
-    auto [rank, request, bulk] = from_bytes<Question>(message);
-    const Reply reply = request
-                            ? line.exchange(rank, std::move(*request),
-                                            std::make_shared<const std::string>(std::move(bulk)))
-                        : line.is_lost(rank) ? Reply{Fault::unreachable}
-                                             : Reply{};
+    auto [rank, method, request, bulk] = from_bytes<Question>(message);
+    Reply reply;
+    if (method != 0) {
+      reply = channel.wait(channel.start_method(
+          rank, method, std::move(request), std::make_shared<const std::string>(std::move(bulk))));
+    } else if (channel.is_lost(rank)) {
+      reply.fault = Fault::unreachable;
+    }
     send_message(sockets_[0],
-                 to_bytes(Answer{reply.fault, reply.answer, reply.bulk ? *reply.bulk : ""}));
+                 to_bytes(Answer{reply.fault, reply.bytes, reply.bulk ? *reply.bulk : ""}));
   }
 }
 

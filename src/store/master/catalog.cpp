@@ -10,7 +10,7 @@ namespace mr::detail::chunks {
 namespace {
 
 [[noreturn]] void refuse_path(const std::string& path, const char* why) {
-  throw StoreError(Fault::refused, quote(store_name(path)) + ' ' + why);
+  throw ServiceError(Fault::refused, quote(store_name(path)) + ' ' + why);
 }
 
 template <class T>
@@ -34,7 +34,7 @@ std::int64_t now_ns() {
 }
 
 void fail_absent(const std::string& path) {
-  throw StoreError(Fault::absent, "there is no " + quote(store_name(path)));
+  throw ServiceError(Fault::absent, "there is no " + quote(store_name(path)));
 }
 
 // '0' follows '/'.
@@ -137,7 +137,7 @@ void Catalog::place(const std::string& path, FileRecord file, Freed& freed) {
 
 void Catalog::carry_out(const op::Begin& begin, Freed& /*freed*/) {
   if (!launches.empty() && begin.launch.epoch <= launches.back().epoch)
-    throw StoreError(Fault::refused, "a launch is not later than the one before");
+    throw ServiceError(Fault::refused, "a launch is not later than the one before");
   launches.push_back(begin.launch);
 }
 

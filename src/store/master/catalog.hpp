@@ -97,13 +97,13 @@ class Catalog {
   std::unordered_map<ChunkId, Chunk> chunks;
 
   using Freed = std::vector<std::pair<ChunkId, Chunk>>;
-  // Throws StoreError, and then has changed nothing.
+  // Throws ServiceError, and then has changed nothing.
   Freed apply(const Operation& operation);
 
   std::optional<Entry> find(const std::string& path) const;
   // A file lists itself. In byte order of path.
   std::vector<Entry> list(const std::string& path, bool recursive) const;
-  // Throws StoreError if it is absent or a directory.
+  // Throws ServiceError if it is absent or a directory.
   const FileRecord& file(const std::string& path) const;
   Entry entry_of(const std::string& path, const FileRecord& file) const;
   void require_absent(const std::string& path) const;

@@ -49,8 +49,8 @@ void Journal::begin(std::uint64_t seen) {
 
 std::uint64_t Journal::new_number() {
   if (++numbers_ >> epoch_shift != 0) {
-    throw StoreError(Fault::failed,
-                     "one launch can make 268 million chunks; run the command again");
+    throw ServiceError(Fault::failed,
+                       "one launch can make 268 million chunks; run the command again");
   }
   return epoch_ << epoch_shift | numbers_;
 }
@@ -63,8 +63,8 @@ Catalog::Freed Journal::apply(Operation operation) {
 
 void Journal::require_owner() const {
   if (!exists(lease_->directory())) {
-    throw StoreError(Fault::failed, "the store " + quote(store_) +
-                                        " was removed, or taken over by another launch");
+    throw ServiceError(Fault::failed, "the store " + quote(store_) +
+                                          " was removed, or taken over by another launch");
   }
 }
 

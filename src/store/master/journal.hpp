@@ -16,7 +16,7 @@ class Journal {
   const std::string& directory() const { return store_; }
   Catalog& catalog() { return metadata_.catalog; }
   const std::vector<std::string>& notices() const { return metadata_.notices; }
-  LogPosition mark() const { return {epoch_, metadata_.sequence}; }
+  LogPosition position() const { return {epoch_, metadata_.sequence}; }
 
   // Before any change. The epoch is later than `seen`, the latest that a disk knows.
   void begin(std::uint64_t seen);

@@ -79,7 +79,7 @@ void replay(std::string_view log, const std::string& path, std::uint64_t end, Me
     }
     try {
       for (const Operation& operation : *operations) metadata.catalog.apply(operation);
-    } catch (const StoreError& error) {
+    } catch (const ServiceError& error) {
       metadata.damage =
           fmt::format("{} does not fit the metadata before it: {}", quote(path), error.what());
       return;

@@ -30,7 +30,7 @@ class ReplicaManager {
     std::vector<Copy> copies;
     std::map<DiskId, std::vector<ChunkName>> removals;
   };
-  enum class Copied { done, no_source, target_failed, interrupted };
+  enum class Copied { done, no_source, failed };
   struct Tally {
     std::uint64_t damaged = 0;
     std::uint64_t stale = 0;
@@ -78,6 +78,7 @@ class ReplicaManager {
   void removed(std::span<const ChunkName> chunks);
   bool idle() const;
 
+  // On the disks that are alive, with the damaged replicas last.
   ChunkRef locate(ChunkId id) const;
   bool is_damaged(ChunkId id, DiskId disk) const { return damaged_.contains({id, disk}); }
   std::size_t good_replicas(ChunkId id) const;

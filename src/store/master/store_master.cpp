@@ -1,21 +1,15 @@
-// How a launch of the store begins and ends.
 #include "store/master/store_master.hpp"
 
-#include <fmt/format.h>
+#include <csignal>
 
-#include <algorithm>
-
-#include "base/errors.hpp"
-#include "base/host/machine.hpp"
 #include "base/stop.hpp"
 #include "base/text.hpp"
-#include "store/client/client.hpp"
 
 namespace mr::detail::chunks {
 namespace {
 
 constexpr double tick_seconds = 0.1;
-constexpr double visit_seconds = 0.5;
+constexpr double disk_heartbeat_seconds = 0.5;
 // A short launch moves no chunk only to even out its nodes.
 constexpr double balance_after_seconds = 10;
 // So that a launch which is killed has noted what it found.
@@ -26,93 +20,113 @@ constexpr double waking_seconds = 2;
 
 }  // namespace
 
-StoreMaster::StoreMaster(MountOptions options, RpcEndpoint& board, Rank ranks)
-    : options_(std::move(options)), board_(board) {
-  layout_.disk_of_rank.assign(ranks, no_disk);
-  layout_.node_of_rank.resize(ranks);
+template <class Request>
+void StoreMaster::on(auto take) {
+  service_.on<Request>([this, take](Request request, Call call) {
+    on_thread([this, take, request = std::move(request), call = std::move(call)] {
+      constexpr bool is_meeting =
+          std::is_same_v<Request, of_master::Leave> || std::is_same_v<Request, of_master::Barrier>;
+      if (phase_ == Phase::closed)
+        return answer(call.respond, {Fault::unreachable, "the store has been closed"});
+      failure_ && !is_meeting ? answer(call.respond, *failure_) : take(request, call);
+    });
+  });
+}
+
+template <class... Requests>
+void StoreMaster::pass_to_file_service() {
+  (on<Requests>([this](const Requests& request, const Call& call) {
+     answer(call.respond, Reply::of([&] { return files_->serve(request); }));
+   }),
+   ...);
+}
+
+StoreMaster::StoreMaster(MountOptions options, Session& session)
+    : options_(std::move(options)),
+      session_(session),
+      notice_([name = session.name](const std::string& text) { print_lines(name, text); }),
+      layout_{.launch = fmt::format("{:016x}", random_number()),
+              .timeout = session.membership().timeout(),
+              .disk_of_rank = std::vector(session.size(), no_disk),
+              .node_of_rank = std::vector<std::string>(session.size())},
+      ticker_(tick_seconds, [this] { on_thread([this] { tick(); }); }) {
   on_thread([this] {
     try {
-      journal_ = std::make_unique<Journal>(options_.directory, std::min(options_.timeout, 10.0),
-                                           options_.accept_rollback);
+      journal_.emplace(options_.directory, std::min(layout_.timeout, 10.0),
+                       options_.accept_rollback);
     } catch (const IoError& error) {
       const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
       refuse(error.what() + std::string(full ? "; even to read a store, a launch needs a little "
                                                "room in its directory"
                                              : ""));
     }
-    for (const std::string& notice : journal_->notices()) options_.notice(notice);
-    layout_.config = catalog().config;
-    layout_.timeout = options_.timeout;
-    layout_.launch = fmt::format("{:016x}", random_number());
+    for (const std::string& notice : journal_->notices()) notice_(notice);
+    layout_.config = journal_->catalog().config;
   });
-  ticker_ = std::make_unique<Ticker>(tick_seconds, [this] { on_thread([this] { tick(); }); });
-}
 
-StoreMaster::~StoreMaster() { ticker_.reset(); }
+  using namespace of_master;
+  pass_to_file_service<Find, List, Locate, Allocate, Create, Change, ReportBadReplica, OpenAppend,
+                       Appended, ListReplicas>();
+  on<GetConfig>([this](auto&, const Call& call) { answer(call.respond, {{}, to_bytes(layout_)}); });
+  on<Join>([this](const Join& join, const Call& call) {
+    // One that was taken for dead at the start is a client with no disk.
+    if (phase_ == Phase::serve) return answer(call.respond, {{}, to_bytes(layout_)});
+    joining_[call.from] = {join, call.respond};
+  });
+  on<Repair>([this](auto&, const Call& call) {
+    disks_->replicas().set_balancing(balancing_ = true);
+    disks_->replicas().survey();
+    awaiting_repair_.push_back(call.respond);
+  });
+  on<Barrier>([this](auto&, const Call& call) { at_barrier_[call.from].push_back(call.respond); });
+  on<Leave>([this](const Leave& leave, const Call& call) {
+    if (!farewell_.failure) farewell_.failure = leave.failure;
+    farewell_.hurry |= leave.hurry;
+    leaving_[call.from] = call.respond;
+  });
+}
 
 // All that is queued before the flush shares its sync.
 void StoreMaster::on_thread(Work work) {
   thread_.run([this, work = std::move(work)] {
-    try {
-      work();
-    } catch (...) {
-      fail();
-    }
+    attempt(work);
     if (!std::exchange(flush_queued_, true)) thread_.run([this] { flush(); });
   });
 }
 
-void StoreMaster::fail() {
-  if (!failure_) failure_ = Reply::of_failure();
-  for (auto& [then, reply] : answers_) reply = *failure_;
+// If it throws, the store has failed.
+void StoreMaster::attempt(const Work& work) {
+  const Reply reply = Reply::of(work);
+  if (!reply.fault) return;
+  if (!failure_) failure_ = reply;
+  for (auto& [then, held] : answers_) held = *failure_;
   for (auto& [rank, join] : std::exchange(joining_, {})) answer(std::move(join.second), *failure_);
-  for (auto& then : std::exchange(settling_, {})) answer(std::move(then), *failure_);
+  for (auto& then : std::exchange(awaiting_repair_, {})) answer(std::move(then), *failure_);
 }
 
 void StoreMaster::flush() {
   flush_queued_ = false;
-  try {
+  attempt([this] {
     if (!failure_ && phase_ == Phase::gather) lay_out();
-    if (!failure_ && phase_ == Phase::serve) {
-      journal_->flush();
-      carry_out_care();
-    }
-  } catch (...) {
-    fail();
-  }
+    if (!serving()) return;
+    journal_->flush();
+    files_->end_leases_on(disks_->carry_out_orders());
+    if (awaiting_repair_.empty() || !disks_->replicas().idle()) return;
+    checked_ = true;
+    for (auto& then : std::exchange(awaiting_repair_, {}))
+      answer(std::move(then), {{}, to_bytes(disks_->health())});
+  });
   meet();
   for (auto& [then, reply] : std::exchange(answers_, {})) then(std::move(reply));
 }
 
-void StoreMaster::handle(Rank from, MasterRequest request, Respond then) {
-  const auto dispatch = [this, from, then = std::move(then)]<class Kind>(const Kind& each) {
-    constexpr bool is_meeting =
-        std::is_same_v<Kind, of_master::Leave> || std::is_same_v<Kind, of_master::Barrier>;
-    if (phase_ == Phase::closed)
-      return answer(then, {Fault::unreachable, "the store has been closed"});
-    if (failure_ && !is_meeting) return answer(then, *failure_);
-    if constexpr (requires { take(from, each, then); }) {
-      take(from, each, then);
-    } else {
-      try {
-        answer(then, {{}, to_bytes(serve(each))});
-      } catch (const Error&) {
-        answer(then, Reply::of_failure());
-      }
-    }
-  };
-  on_thread([dispatch, request = std::move(request)] { std::visit(dispatch, request); });
-}
-
-bool StoreMaster::all_living(const auto& has_asked) const {
-  for (Rank rank = 0; rank < layout_.disk_of_rank.size(); ++rank) {
-    if (!has_asked(rank) && !board_.is_lost(rank)) return false;
-  }
-  return true;
+// Whether every rank is among the `asked` ones, or lost.
+bool StoreMaster::all_have_asked(std::size_t asked, const auto& has_asked) const {
+  return asked + std::ranges::count_if(endpoint_.lost(), std::not_fn(has_asked)) >= session_.size();
 }
 
 void StoreMaster::lay_out() {
-  if (!all_living([&](Rank rank) { return joining_.contains(rank); })) return;
+  if (!all_have_asked(joining_.size(), [&](Rank rank) { return joining_.contains(rank); })) return;
   // A disk that is full or read-only cannot be claimed, and is known by its node.
   std::map<std::string, Rank> first_on_node;
   for (const auto& [rank, entry] : joining_) {
@@ -121,159 +135,118 @@ void StoreMaster::lay_out() {
   }
   std::map<Rank, DiskId> disks;
   std::map<std::string, std::string> problems;
+  bool disks_are_distinct = true;
   for (const auto& [rank, entry] : joining_) {
     const of_master::Join& join = entry.first;
     layout_.node_of_rank[rank] = join.node;
     if (!join.problem.empty()) problems[join.node] = join.problem;
     if (!join.has_disk || disks.size() == no_disk) continue;
-    disks_are_distinct_ &= join.first_on_disk.has_value();
+    disks_are_distinct &= join.first_on_disk.has_value();
     const Rank first =
         join.first_on_disk.value_or(first_on_node.emplace(join.node, rank).first->second);
     layout_.disk_of_rank[rank] = disks.try_emplace(first, disks.size()).first->second;
+    layout_.ranks_of_disk.resize(disks.size());
+    layout_.ranks_of_disk[layout_.disk_of_rank[rank]].push_back(rank);
   }
   if (disks.empty()) refuse("no node has a directory for chunks: " + problems.begin()->second);
   for (const auto& [node, problem] : problems)
-    options_.notice(fmt::format("{} takes no chunks: {}", node, problem));
-  ranks_of_disk_ = ranks_by_disk(layout_);
-  hear_disks();
-  begin();
-}
+    notice_(fmt::format("{} takes no chunks: {}", node, problem));
 
-// Nothing else can be served yet, so this waits for the disks.
-void StoreMaster::hear_disks() {
-  const auto ask_all = [&](const DiskRequest& request) {
-    std::vector<std::future<Reply>> replies;
-    for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk)
-      replies.push_back(board_.start(rank_for(disk), request));
-    return replies;
-  };
-  auto visits = ask_all(of_disk::DiskHeartbeat{});
-  std::vector<Reply> visited;
-  std::uint64_t latest = 0;
-  bool rolled_back = false;
-  for (auto& visit : visits) {
-    const Reply& reply = visited.emplace_back(visit.get());
-    const LogPosition seen =
-        reply.fault ? LogPosition{} : reply.as<of_disk::DiskReport>().mark.value_or(LogPosition{});
-    latest = std::max(latest, seen.epoch);
-    rolled_back |= !catalog().reaches(seen, journal_->mark().sequence);
-  }
-  journal_->begin(latest);
-  const bool suspected = (rolled_back || catalog().rolled_back) && !options_.accept_rollback;
-  if (suspected != catalog().rolled_back) journal_->apply(op::RolledBack{suspected});
-  // Before the disks forget what they had seen.
-  journal_->flush();
-  if (suspected) {
-    options_.notice(
-        "the store's metadata is older than its chunks, so no chunk is collected; restore the "
-        "later "
-        "metadata, or run mrapp fs check --accept-rollback");
-  }
-
-  replicas_ =
-      std::make_unique<ReplicaManager>(catalog(), ranks_of_disk_.size(), journal_->mark().epoch);
-  if (suspected || !disks_are_distinct_) replicas_->keep_all_replicas();
-  disk_notes_.resize(ranks_of_disk_.size());
-  auto marks = ask_all(of_disk::DiskHeartbeat{journal_->mark()});
-  auto reports = ask_all(of_disk::Report{});
-  for (DiskId disk = 0; disk < disk_count(ranks_of_disk_); ++disk) {
-    const Reply report = reports[disk].get();
-    const Reply marked = marks[disk].get();
-    const Reply& problem = visited[disk].fault ? visited[disk] : report;
-    if (marked.fault || problem.fault) replicas_->set_writable(disk, false);
-    disk_notes_[disk].reported = !problem.fault;
-    if (problem.fault == Fault::hung || marked.fault == Fault::hung) {
-      note_hung(disk, rank_for(disk), (problem.fault ? problem : marked).answer);
-    } else if (problem.fault) {
-      options_.notice(fmt::format("{} holds no chunks: {}", layout_.node_of_rank[rank_for(disk)],
-                                  problem.answer));
-    }
-    if (problem.fault) continue;
-    const auto first_visit = visited[disk].as<of_disk::DiskReport>();
-    earlier_names_.push_back(first_visit.node);
-    replicas_->set_free(disk, first_visit.free);
-    replicas_->report(disk, report.as<std::vector<ChunkName>>());
-  }
-  replicas_->survey();
-}
-
-void StoreMaster::begin() {
+  disks_.emplace(
+      endpoint_, *journal_, layout_, options_.accept_rollback, notice_,
+      [this](const Work& work) { on_thread([=, this] { serving() ? work() : void(); }); });
+  if (!disks_are_distinct) disks_->replicas().keep_all_replicas();
+  files_.emplace(*journal_, *disks_, layout_, notice_);
   phase_ = Phase::serve;
-  began_ = last_visit_ = steady_seconds();
+  began_ = last_heartbeat_ = steady_seconds();
   const std::string layout = to_bytes(layout_);
   for (auto& [rank, join] : std::exchange(joining_, {}))
     answer(std::move(join.second), {{}, layout});
 }
 
 void StoreMaster::tick() {
-  if (failure_ || phase_ != Phase::serve) return;
+  if (!serving()) return;
   const double now = steady_seconds();
   if (now - began_ > balance_after_seconds && !closing_since_ && !std::exchange(balancing_, true))
-    replicas_->set_balancing(true);
-  note_who_lives();
+    disks_->replicas().set_balancing(true);
+  disks_->follow_membership();
   if (now - began_ > inventory_after_seconds && !wrote_inventory_) write_inventory();
-  if (now - last_visit_ < visit_seconds || (closing_since_ && replicas_->idle())) return;
-  last_visit_ = now;
-  visit_disks();
+  if (now - last_heartbeat_ < disk_heartbeat_seconds) return;
+  if (closing_since_ && disks_->replicas().idle()) return;
+  last_heartbeat_ = now;
+  // Repairs that are waited for would never end on a disk that fails again and again.
+  disks_->send_heartbeats(!closing_since_ && awaiting_repair_.empty());
+}
+
+// A check takes its nodes for the whole store.
+void StoreMaster::write_inventory() {
+  wrote_inventory_ = true;
+  disks_->write_inventory(files_->written_below(), checked_);
 }
 
 void StoreMaster::meet() {
-  if (!at_barrier_.empty() && all_living([&](Rank rank) {
-        return at_barrier_.contains(rank) || leaving_.contains(rank);
-      })) {
-    for (auto& [rank, then] : std::exchange(at_barrier_, {})) answer(std::move(then), {});
+  const auto is_leaving = [&](Rank rank) { return leaving_.contains(rank); };
+  const auto waits = [&](Rank rank) { return at_barrier_.contains(rank) || is_leaving(rank); };
+  if (!at_barrier_.empty() && all_have_asked(at_barrier_.size() + leaving_.size(), waits)) {
+    for (auto& [rank, callers] : std::exchange(at_barrier_, {})) {
+      for (Respond& then : callers) answer(std::move(then), {});
+    }
   }
-  if (leaving_.empty() || !all_living([&](Rank rank) { return leaving_.contains(rank); })) return;
+  if (leaving_.empty() || !all_have_asked(leaving_.size(), is_leaving)) return;
   if (!closing_since_) begin_closing();
-  const bool waking =
-      steady_seconds() < *closing_since_ + waking_seconds &&
-      std::ranges::any_of(woken_, [&](Rank rank) { return !leaving_.contains(rank); });
-  if (!waking && (failure_ || phase_ != Phase::serve || may_close())) close();
+  const bool waking = steady_seconds() < *closing_since_ + waking_seconds &&
+                      !std::ranges::all_of(woken_, is_leaving);
+  if (!waking && (!serving() || may_close())) close();
 }
 
+// A rank that was only frozen then leaves with the others.
 void StoreMaster::begin_closing() {
   closing_since_ = steady_seconds();
-  if (options_.wake) std::ranges::copy_if(board_.lost(), std::back_inserter(woken_), options_.wake);
-  if (failure_ || phase_ != Phase::serve) return;
-  replicas_->set_balancing(false);
-  for (const auto& [id, chunk] : std::exchange(being_written_, {})) replicas_->discard(chunk);
+  std::ranges::copy_if(endpoint_.lost(), std::back_inserter(woken_),
+                       [&](Rank rank) { return session_.signal(rank, SIGCONT); });
+  if (!serving()) return;
+  disks_->replicas().set_balancing(false);
+  files_->end_writes();
   on_thread([] {});  // for the flush that gives the orders
 }
 
 bool StoreMaster::may_close() {
   const double now = steady_seconds();
   const double waited = now - *closing_since_;
+  // The rest of the limit is for the ranks to end.
+  const double limit = options_.time_limit - std::clamp(options_.time_limit / 10, 0.5, 20.0);
   farewell_.hurry |=
-      stop_request() != StopRequest::no || now > options_.deadline ||
-      (farewell_.failure && removals_ == 0 && waited > restore_after_failure_seconds);
+      stop_request() != StopRequest::no ||
+      (options_.time_limit > 0 && now > session_.started() + limit) ||
+      (farewell_.failure && !disks_->is_removing() && waited > restore_after_failure_seconds);
   if (farewell_.hurry) return true;
-  if (!replicas_->idle()) {
-    visited_last_ = false;
-    if (waited > 1 && removals_ == 0 && !std::exchange(told_of_restoring_, true))
-      options_.notice(
-          "restoring the store's missing replicas before ending; a signal cuts this short");
+  if (!disks_->replicas().idle()) {
+    heard_last_ = false;
+    if (waited > 1 && !disks_->is_removing() && !std::exchange(told_of_restoring_, true))
+      notice_("restoring the store's missing replicas before ending; a signal cuts this short");
     return false;
   }
-  if (!being_visited_.empty()) return false;
-  if (std::exchange(visited_last_, true)) return true;
-  visit_disks();
+  if (disks_->awaits_heartbeats()) return false;
+  if (std::exchange(heard_last_, true)) return true;
+  disks_->send_heartbeats(false);
   return false;
 }
 
 void StoreMaster::close() {
   try {
-    if (!failure_ && phase_ == Phase::serve) {
-      note_who_lives();
-      if (!checked_) tell_of_replicas();
+    if (serving()) {
+      disks_->follow_membership();
+      if (!checked_) disks_->tell_of_replicas();
       write_inventory();
     }
   } catch (...) {
-    options_.notice(current_exception_message());
+    notice_(current_exception_message());
   }
   phase_ = Phase::closed;
-  replicas_.reset();
+  files_.reset();
+  disks_.reset();
   journal_.reset();
-  farewell_.lost = board_.lost();
+  std::ranges::copy(endpoint_.lost(), std::back_inserter(farewell_.lost));
   // Rank 0 last, since it then sends no more.
   while (!leaving_.empty())
     answer(leaving_.extract(std::prev(leaving_.end())).mapped(), {{}, to_bytes(farewell_)});

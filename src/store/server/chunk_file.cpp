@@ -24,7 +24,7 @@ ChunkFile::ChunkFile(File file, const Config& config, ChunkId id)
           page_size * page_size) {}
 
 void ChunkFile::fail(const char* why) const {
-  throw StoreError(Fault::damaged, quote(file_.path()) + ' ' + why);
+  throw ServiceError(Fault::damaged, quote(file_.path()) + ' ' + why);
 }
 
 std::size_t ChunkFile::read_at(std::uint64_t offset, std::span<char> to, bool only_cached) const {

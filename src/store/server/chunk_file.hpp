@@ -10,7 +10,7 @@
 
 namespace mr::detail::chunks {
 
-// What is wrong with the file's contents throws StoreError.
+// What is wrong with the file's contents throws ServiceError.
 class ChunkFile {
  public:
   ChunkFile(File file, const Config& config, ChunkId id);

@@ -1,137 +1,108 @@
-// The disk and the appends. Errands are in server_errands.cpp.
 #include "store/server/chunk_server.hpp"
 
-#include "base/errors.hpp"
-
 namespace mr::detail::chunks {
-namespace {
 
-Reply carry_out_on(const Disk& disk, const DiskRequest& request, const Bulk& bulk,
-                   std::uint64_t writer, bool recovered) {
-  Reply reply;
-  const auto carry_out = [&]<class Kind>(const Kind& each) {
-    if constexpr (std::is_same_v<Kind, of_disk::DiskHeartbeat>) {
-      const auto [before, node] = disk.mark();
-      if (each.mark && each.mark != before) disk.set_mark(*each.mark);
-      reply.answer = to_bytes(of_disk::DiskReport{before, node, disk.free_bytes(), recovered});
-    } else if constexpr (std::is_same_v<Kind, of_disk::Report>) {
-      reply.answer = to_bytes(disk.inventory());
-    } else if constexpr (std::is_same_v<Kind, of_disk::Read>) {
-      const auto bytes = std::make_shared<std::string>(each.size, '\0');
-      disk.open(each.chunk).read(each.offset, *bytes);
-      reply.bulk = bytes;
-    } else if constexpr (std::is_same_v<Kind, of_disk::Write>) {
-      disk.write(each.chunk, writer, each.offset, *bulk, each.last);
-    } else if constexpr (std::is_same_v<Kind, of_disk::Extend>) {
-      disk.append(each.chunk, each.least, each.offset, *bulk);
-    } else {
-      for (const ChunkName& chunk : each.chunks) disk.remove(chunk);
-    }
-  };
-  std::visit(carry_out, request);
-  return reply;
-}
-
-}  // namespace
-
-Client& ChunkServer::client() const {
-  const auto& client = client_once_set_.get();
-  if (!client) throw StoreError(Fault::unreachable, "the store has been closed");
-  return *client;
-}
-
-void ChunkServer::require_going() const {
-  if (stopping_) throw StoreError(Fault::unreachable, "the store has been closed");
-}
-
-Reply ChunkServer::serve(const DiskRequest& request, const Bulk& bulk) const {
-  try {
-    require_going();
-    const bool recovered = disk_->watchdog().has_recovered();
-    return disk_->run([request, bulk, recovered, writer = writer_](const Disk& disk) {
-      return carry_out_on(disk, request, bulk, writer, recovered);
+template <class Request>
+void ChunkServer::serve(auto thread_of, auto work) {
+  service_.on<Request>([=, this](Request request, Call call) {
+    Executor& thread = thread_of(request);
+    thread.run([=, this, request = std::move(request), call = std::move(call)] {
+      call.respond(Reply::of([&] {
+        require_going();
+        return work(request, call.bulk);
+      }));
     });
-  } catch (...) {
-    return Reply::of_failure();
-  }
-}
-
-// A chunk's pieces stay in order, and one's sync does not hold up the other thread.
-void ChunkServer::handle(DiskRequest request, Bulk bulk, Respond then) {
-  const auto* write = std::get_if<of_disk::Write>(&request);
-  Executor& thread = std::holds_alternative<of_disk::Read>(request)
-                         ? reads_
-                         : writes_[write != nullptr ? write->chunk.id % 2 : 0];
-  thread.run([this, request = std::move(request), bulk = std::move(bulk), then = std::move(then)] {
-    then(serve(request, bulk));
   });
 }
 
-void ChunkServer::handle(Append append, Bulk bulk, Respond then) {
-  const Version version = append.lease.chunk.version;
-  {
-    const std::lock_guard lock(tails_mutex_);
-    Tail& tail = tails_.try_emplace(version, Tail{std::move(append.lease)}).first->second;
-    tail.waiting.push_back({std::move(bulk), std::move(then)});
-  }
-  appends_.run([this, version] { append_waiting(version); });
+template <class Request>
+void ChunkServer::serve_on_disk(auto thread_of, auto work) {
+  serve<Request>(thread_of, [this, work](const Request& request, const Bulk& bulk) {
+    return disk_->run([=](const Disk& disk) { return work(disk, request, bulk); });
+  });
 }
 
-// The records that wait go out together, and share their syncs.
-void ChunkServer::append_waiting(Version lease) {
-  std::unique_lock lock(tails_mutex_);
-  Tail& tail = tails_.at(lease);
-  const std::vector<Record> records = std::exchange(tail.waiting, {});
-  lock.unlock();
+ChunkServer::ChunkServer(RpcEndpoint& endpoint, std::shared_ptr<WatchedDisk> watched)
+    : disk_(std::move(watched)), service_(endpoint) {
+  using namespace of_disk;
+  const auto reader = [this](auto&) -> Executor& { return reads_; };
+  const auto first_writer = [this](auto&) -> Executor& { return writes_[0]; };
+  // A chunk's pieces stay in order, and one's sync does not hold up the other thread.
+  const auto chunks_writer = [this](auto& write) -> Executor& {
+    return writes_[write.chunk.id % 2];
+  };
 
-  std::vector<std::uint32_t> offsets;
-  try {
-    const auto bytes = std::make_shared<std::string>();
-    for (const Record& record : records) {
-      if (tail.ended) break;
-      const std::size_t offset = tail.lease.length + bytes->size();
-      if (offset + record.bytes->size() > client().chunk_size()) {
-        tail.ended = Reply{Fault::full};
-        break;
+  serve<DiskHeartbeat>(first_writer, [this](const DiskHeartbeat& heartbeat, const Bulk&) {
+    return disk_->run([heartbeat, recovered = disk_->watchdog().has_recovered()](const Disk& disk) {
+      const auto [seen, node] = disk.last_seen();
+      if (heartbeat.position && heartbeat.position != seen) disk.note_seen(*heartbeat.position);
+      return DiskReport{seen, node, disk.free_bytes(), recovered};
+    });
+  });
+  serve_on_disk<ListChunks>(first_writer,
+                            [](auto& disk, auto&, auto&) { return disk.inventory(); });
+  serve_on_disk<Read>(reader, [](const Disk& disk, const Read& read, const Bulk&) {
+    const auto bytes = std::make_shared<std::string>(read.size, '\0');
+    disk.open(read.chunk).read(read.offset, *bytes);
+    return Reply{.bulk = bytes};
+  });
+  serve_on_disk<Write>(chunks_writer,
+                       [writer = random_number()](auto& disk, auto& write, auto& bulk) {
+                         disk.write(write.chunk, writer, write.offset, *bulk, write.last);
+                       });
+  serve_on_disk<Extend>(first_writer, [](const Disk& disk, const Extend& extend, const Bulk& bulk) {
+    disk.append(extend.chunk, extend.least, extend.offset, *bulk);
+  });
+  serve_on_disk<Remove>(first_writer, [](const Disk& disk, const Remove& remove, const Bulk&) {
+    for (const ChunkName& chunk : remove.chunks) disk.remove(chunk);
+  });
+}
+
+void ChunkServer::set_client(std::shared_ptr<Client> client) {
+  using namespace of_disk;
+  client_ = std::move(client);
+  appends_.emplace(*client_);
+  const auto repairer = [this](auto&) -> Executor& { return repairs_.next(); };
+  serve<Copy>(repairer, [this](const Copy& request, const Bulk&) { return copy(request.chunk); });
+  serve<Verify>(repairer, [this](const Verify& request, const Bulk&) { verify(request.chunks); });
+  service_.on<Append>([this](Append append, Call call) {
+    appends_->append(std::move(append.lease), std::move(call.bulk), std::move(call.respond));
+  });
+}
+
+void ChunkServer::require_going() const {
+  if (stopping_) throw ServiceError(Fault::unreachable, "the store has been closed");
+}
+
+ReplicaManager::Copied ChunkServer::copy(const ChunkRef& chunk) const {
+  std::shared_ptr<const ChunkFile> local;
+  const std::uint64_t writer = random_number();
+  for (std::uint32_t offset = 0; offset < chunk.length; offset += piece_size) {
+    require_going();
+    std::string piece(std::min(piece_size, chunk.length - offset), '\0');
+    if (!client_->read_chunk(chunk, offset, piece, local)) return ReplicaManager::Copied::no_source;
+    disk_->run([chunk, writer, offset, piece = std::move(piece)](const Disk& disk) {
+      disk.write(chunk, writer, offset, piece, offset + piece.size() == chunk.length);
+    });
+  }
+  return ReplicaManager::Copied::done;
+}
+
+void ChunkServer::verify(const std::vector<ChunkRef>& chunks) const {
+  for (const ChunkRef& chunk : chunks) {
+    require_going();
+    const auto read_whole = [chunk](const Disk& disk) {
+      const ChunkFile file = disk.open(chunk);
+      std::string piece;
+      for (std::uint32_t offset = 0; offset < chunk.length; offset += piece_size) {
+        piece.resize(std::min(piece_size, chunk.length - offset));
+        file.read(offset, piece);
       }
-      offsets.push_back(static_cast<std::uint32_t>(offset));
-      *bytes += *record.bytes;
-    }
-    if (!bytes->empty()) {
-      extend(tail.lease, bytes);
-      tail.lease.length += static_cast<std::uint32_t>(bytes->size());
-      tail.lease.least = tail.lease.chunk.version;
-    }
-  } catch (...) {
-    tail.ended = Reply{Fault::failed, current_exception_message()};
-    offsets.clear();
+    };
+    const Reply reply = Reply::of([&] { disk_->run(read_whole); });
+    if (reply.fault) client_->report_bad_replica(chunk.id, client_->rank(), reply);
+    if (reply.fault == Fault::hung) break;
   }
-  for (std::size_t index = 0; index < records.size(); ++index) {
-    records[index].then(index < offsets.size() ? Reply{{}, to_bytes(offsets[index])}
-                                               : tail.ended.value_or(Reply{Fault::failed}));
-  }
-}
-
-// The bytes count once every replica has synced them and the master has logged the new length.
-void ChunkServer::extend(const AppendLease& lease, const Bulk& bytes) const {
-  RpcChannel& line = client().line();
-  std::vector<std::future<Reply>> replies;
-  replies.reserve(lease.ranks.size());
-  for (const Rank rank : lease.ranks) {
-    replies.push_back(line.start(
-        rank, DiskRequest(of_disk::Extend{lease.chunk, lease.least, lease.length}), bytes));
-  }
-  Reply failure;
-  for (std::size_t index = 0; index < replies.size(); ++index) {
-    const Reply reply = line.wait(replies[index]);
-    if (!reply.fault) continue;
-    failure = reply;
-    client().report_bad_replica(reply.fault == Fault::failed ? 0 : lease.chunk.id,
-                                lease.ranks[index], reply);
-  }
-  failure.as<Nothing>();
-  line.ask_master(of_master::Appended{lease.path, lease.chunk.version,
-                                      lease.length + static_cast<std::uint32_t>(bytes->size())});
 }
 
 }  // namespace mr::detail::chunks

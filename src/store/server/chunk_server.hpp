@@ -1,60 +1,40 @@
 #pragma once
 
-#include "base/executor.hpp"
 #include "base/host/machine.hpp"
-#include "store/client/client.hpp"
+#include "rpc/rpc_endpoint.hpp"
+#include "store/server/append_sequencer.hpp"
 
 namespace mr::detail::chunks {
 
-// What a rank does for the others. Each kind of work has its own threads, and waits only for kinds
-// further down: errands, then appends, then the disk.
+// Serves this node's disk to the other ranks. Each kind of work has its own threads, and waits only
+// for kinds further down: copies and checks, then appends, then the disk.
 class ChunkServer {
  public:
-  // It serves its disk first, and the rest once it has a client.
-  explicit ChunkServer(std::shared_ptr<WatchedDisk> disk) : disk_(std::move(disk)) {}
-  void set_client(std::shared_ptr<Client> client) { client_.set_value(std::move(client)); }
+  ChunkServer(RpcEndpoint& endpoint, std::shared_ptr<WatchedDisk> disk);
+  // Starts on the requests for which it is itself a client of other ranks.
+  void set_client(std::shared_ptr<Client> client);
   // Work that is waiting or under way ends soon.
   void stop() { stopping_ = true; }
 
-  void handle(DiskRequest request, Bulk bulk, Respond then);
-  void handle(Append append, Bulk bulk, Respond then);
-  void handle(TransferRequest errand, const Bulk& bulk, Respond then);
-
  private:
-  struct Record {
-    Bulk bytes;
-    Respond then;
-  };
-  struct Tail {
-    AppendLease lease;  // with the length as it is now
-    std::vector<Record> waiting;
-    std::optional<Reply> ended;
-  };
-
-  Client& client() const;
-  Reply serve(const DiskRequest& request, const Bulk& bulk) const;
-  void append_waiting(Version lease);
-  void extend(const AppendLease& lease, const Bulk& bytes) const;
-  Reply run(const errand::Copy& copy) const;
-  Reply run(const errand::Verify& verify) const;
-  Reply run(const errand::Put& put) const;
-  Reply run(const errand::Get& get) const;
-  Reply run(const errand::Compare& compare) const;
+  // `thread_of` chooses the thread on which `work` takes the request and its bulk.
+  template <class Request>
+  void serve(auto thread_of, auto work);
+  // The same, where `work` is one watched call that takes the Disk first.
+  template <class Request>
+  void serve_on_disk(auto thread_of, auto work);
+  ReplicaManager::Copied copy(const ChunkRef& chunk) const;
+  void verify(const std::vector<ChunkRef>& chunks) const;
   void require_going() const;
 
   std::shared_ptr<WatchedDisk> disk_;
-  const std::uint64_t writer_ = random_number();
-  std::promise<std::shared_ptr<Client>> client_;
-  std::shared_future<std::shared_ptr<Client>> client_once_set_ = client_.get_future();
+  std::shared_ptr<Client> client_;
   std::atomic<bool> stopping_{false};
-  std::atomic<unsigned> turn_{0};
-  std::mutex tails_mutex_;
-  std::map<Version, Tail> tails_;
-
   Executor reads_{false};
   std::array<Executor, 2> writes_{Executor(false), Executor(false)};
-  Executor appends_{false};
-  std::array<Executor, 2> errands_{Executor(false), Executor(false)};
+  std::optional<AppendSequencer> appends_;
+  ExecutorPair repairs_;
+  RpcService service_;
 };
 
 }  // namespace mr::detail::chunks

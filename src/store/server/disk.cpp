@@ -77,20 +77,20 @@ std::vector<ChunkName> Disk::inventory() const {
   return chunks;
 }
 
-std::pair<std::optional<LogPosition>, std::string> Disk::mark() const {
+std::pair<std::optional<LogPosition>, std::string> Disk::last_seen() const {
   std::istringstream fields(read_file_if_there(join(directory_, "seen")));
-  LogPosition mark;
-  if (!(fields >> mark.epoch >> mark.sequence)) return {};
+  LogPosition position;
+  if (!(fields >> position.epoch >> position.sequence)) return {};
   std::string node;
   std::getline(fields >> std::ws, node);
-  return {mark, node};
+  return {position, node};
 }
 
-void Disk::set_mark(const LogPosition& mark) const {
+void Disk::note_seen(const LogPosition& position) const {
   make_directory();
   DiskWatchdog::long_step();
   write_synced(join(temporary_, "seen"),
-               fmt::format("{} {} {}\n", mark.epoch, mark.sequence, node_name()));
+               fmt::format("{} {} {}\n", position.epoch, position.sequence, node_name()));
   DiskWatchdog::step();
   rename_path(join(temporary_, "seen"), join(directory_, "seen"));
 }
@@ -118,10 +118,10 @@ ChunkFile Disk::open(const ChunkName& chunk) const {
   try {
     ChunkFile file(File::open(path_of(chunk)), config_, chunk.id);
     if (file.version() < chunk.version)
-      throw StoreError(Fault::damaged, quote(path_of(chunk)) + " is stale");
+      throw ServiceError(Fault::damaged, quote(path_of(chunk)) + " is stale");
     return file;
   } catch (const IoError& error) {
-    throw StoreError(error.is_gone() ? Fault::absent : Fault::failed, error.what());
+    throw ServiceError(error.is_gone() ? Fault::absent : Fault::failed, error.what());
   }
 }
 
@@ -158,7 +158,7 @@ void Disk::append(const ChunkName& chunk, Version least, std::uint32_t offset,
   ChunkFile file(File::change(path_of(chunk)), config_, chunk.id);
   // A rank that was taken for dead may be here still, under an earlier lease.
   if (!file.file().try_lock() || file.version() > chunk.version) {
-    throw StoreError(Fault::unreachable, quote(path_of(chunk)) + " is under another lease");
+    throw ServiceError(Fault::unreachable, quote(path_of(chunk)) + " is under another lease");
   }
   if (file.version() != chunk.version) file.set_version(chunk.version);
   file.append(offset, bytes);

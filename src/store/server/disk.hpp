@@ -18,8 +18,8 @@ class Disk {
   std::vector<ChunkName> inventory() const;
   // What it was last told of the log, and through which node. Empty on a disk that is new, or has
   // been erased.
-  std::pair<std::optional<LogPosition>, std::string> mark() const;
-  void set_mark(const LogPosition& mark) const;
+  std::pair<std::optional<LogPosition>, std::string> last_seen() const;
+  void note_seen(const LogPosition& position) const;
   std::uint64_t free_bytes() const;
   const std::string& directory() const { return directory_; }
   const std::string& spool() const { return temporary_; }
@@ -29,7 +29,7 @@ class Disk {
   void try_spool() const;
   void clean_up() const;
 
-  // Throws StoreError if it is absent or stale.
+  // Throws ServiceError if it is absent or stale.
   ChunkFile open(const ChunkName& chunk) const;
   // In order. The chunk appears, whole and synced, with its `last` piece. `writer` is a random
   // number, since a rank that was taken for dead may be writing the same chunk.

@@ -59,7 +59,7 @@ bool DiskWatchdog::has_recovered() {
 std::unique_ptr<DiskWatchdog::Thread> DiskWatchdog::take_thread() {
   const std::lock_guard lock(mutex_);
   take_back_returned();
-  if (!overdue_.empty()) throw StoreError(Fault::hung, message());
+  if (!overdue_.empty()) throw ServiceError(Fault::hung, message());
   if (idle_.empty()) return std::make_unique<Thread>();
   auto thread = std::move(idle_.back());
   idle_.pop_back();
@@ -90,7 +90,7 @@ void DiskWatchdog::run_and_wait(Work work) {
   const std::lock_guard lock(mutex_);
   (overdue ? overdue_ : idle_).push_back(std::move(thread));
   has_hung_ |= overdue;
-  if (overdue) throw StoreError(Fault::hung, message());
+  if (overdue) throw ServiceError(Fault::hung, message());
 }
 
 }  // namespace mr::detail::chunks

@@ -1,5 +1,6 @@
 """An input that is edited or replaced, with its size and modification time kept."""
 
+import json
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import h5py
 import pytest
 
 import launch
-from launch import finished, wait_until
+from launch import finished, mrapp, wait_until
 from trouble_job import MAPS, TroubleJob
 
 
@@ -29,6 +30,8 @@ def edited(text, at):
 
 def stop_after_maps(job, count):
     with job.start_held("map", count + 1) as running:
+        # The last of them may still be syncing its part.
+        wait_until(lambda: json.loads(mrapp("status", job.out, "--json").stdout)["map_tasks"]["done"] == count)
         running.send(0, signal.SIGUSR1)
         assert running.wait() == 75
     assert job.report()["map_tasks"]["done"] == count

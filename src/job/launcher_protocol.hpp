@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "mr/options.hpp"
+#include <string>
 
 namespace mr::detail {
 
@@ -17,12 +17,11 @@ bool only_asked_for_output();
 // says nothing of a job that has not begun, and mpirun's status may be 0 whatever has happened.
 void tell_launcher(const std::string& event) noexcept;
 
-// Whether OUT holds an earlier try of this very command, which --overwrite must not undo.
-bool is_carried_on(const Options& options);
+// What the launcher calls this try; empty without one.
+std::string launch_label();
 
-// For an OUT in the store that an earlier allocation finished, whose disks may have been wiped.
-enum class Earlier : char { unfinished, whole, gone };
-// If it is whole, its report takes this try's label.
-Earlier check_earlier_result(const Options& options);
+// Whether this metadata directory is of an earlier try of this very command, which --overwrite must
+// not undo.
+bool is_carried_on(const std::string& metadata);
 
 }  // namespace mr::detail

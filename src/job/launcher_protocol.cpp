@@ -1,4 +1,4 @@
-#include "output/allocation.hpp"
+#include "job/launcher_protocol.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,9 +10,6 @@
 #include <filesystem>
 
 #include "base/host/machine.hpp"
-#include "format/output_names.hpp"
-#include "output/output_directory.hpp"
-#include "status/report.hpp"
 
 namespace mr::detail {
 
@@ -39,23 +36,11 @@ void tell_launcher(const std::string& event) noexcept {
   close(file);
 }
 
-bool is_carried_on(const Options& options) {
-  std::error_code ignored;
-  return std::filesystem::equivalent(environment("MRAPP_CARRY_ON").value_or(""),
-                                     metadata_directory(options.output, options.store), ignored);
-}
+std::string launch_label() { return environment("MRAPP_LAUNCH").value_or(""); }
 
-Earlier check_earlier_result(const Options& options) {
-  const OutputDirectory output(options.output, metadata_directory(options.output, options.store));
-  if (!is_carried_on(options) || !exists(join(output.path(), success_name)))
-    return Earlier::unfinished;
-  if (!exists(join(output.parts_path(), success_name)) || !output.lost_parts().empty())
-    return Earlier::gone;
-  const std::string path = join(output.path(), report_name);
-  write_synced(path + ".new",
-               relabelled(read_file(path), environment("MRAPP_LAUNCH").value_or("")));
-  rename_path(path + ".new", path);
-  return Earlier::whole;
+bool is_carried_on(const std::string& metadata) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(environment("MRAPP_CARRY_ON").value_or(""), metadata, ignored);
 }
 
 }  // namespace mr::detail

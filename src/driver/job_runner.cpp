@@ -1,0 +1,97 @@
+#include "driver/job_runner.hpp"
+
+#include "base/text.hpp"
+#include "job/settings.hpp"
+#include "master/master.hpp"
+#include "output/store_committer.hpp"
+#include "rpc/keep_forever.hpp"
+#include "task/signals.hpp"
+#include "worker/worker.hpp"
+
+namespace mr::detail {
+
+StageContext resolve_job(JobSpec job, Options options, bool is_stage) {
+  std::string problem;
+  try {
+    if (job.choose) {
+      JobSpec chosen = job.choose(options);
+      chosen.name = job.name;
+      chosen.program = job.program;
+      chosen.side_data.insert(chosen.side_data.end(), job.side_data.begin(), job.side_data.end());
+      job = std::move(chosen);
+    }
+    check_options(job, options, is_stage);
+    check_store_options(job, options, is_stage);
+  } catch (...) {
+    if (!(options.worker_timeout >= 0.5)) options.worker_timeout = Options{}.worker_timeout;
+    problem = current_exception_message();
+  }
+  return {std::move(job), std::move(options), std::move(problem)};
+}
+
+JobOutcome JobRunner::run(const StageContext& stage) {
+  using Activity = RpcEndpoint::Activity;
+  const SignalScope crashes(SignalScope::Kind::crashes);
+  const auto mailbox = std::make_shared<Mailbox>();
+  const std::uint64_t conversation = session_.start_conversation();
+  std::optional<Master> master;
+  std::shared_ptr<Worker> worker;
+  if (session_.rank() == 0) master.emplace(stage, session_, conversation, status_, mailbox);
+  if (session_.rank() != 0 || session_.size() == 1)
+    worker =
+        std::make_shared<Worker>(stage, session_, conversation, !dismantle_idle_workers(), mailbox);
+
+  const auto step = [&] {
+    bool busy = worker && !worker->outcome() && worker->step();
+    if (master && !master->done()) busy |= master->step();
+    if ((!master || master->done()) && (!worker || worker->outcome())) return Activity::finished;
+    return busy                           ? Activity::busy
+           : worker && worker->in_round() ? Activity::expecting
+                                          : Activity::idle;
+  };
+  session_.endpoint()->run(step, mailbox);
+
+  JobOutcome outcome = master ? master->outcome() : worker->outcome().value_or(JobOutcome{});
+  if (!worker) return outcome;
+  const bool busy = !worker->idle();
+  finished_.push_back({stage.job.name, std::move(worker), mailbox, busy});
+  const bool goes_on = !stage.is_last && outcome.status == Status::done && busy;
+  wait_for_workers(goes_on ? stage.options.worker_timeout / 2 : 0);
+  return outcome;
+}
+
+// True if none is left.
+bool JobRunner::dismantle_idle_workers() {
+  finished_.remove_if([](const Finished& each) {
+    if (!each.worker->idle()) return false;
+    each.mailbox->clear();  // what is in it points into the worker
+    if (each.was_busy) each.worker->remove_scratch();
+    return true;
+  });
+  return finished_.empty();
+}
+
+// Only for the last of them: the earlier ones have had their time.
+void JobRunner::wait_for_workers(double seconds) {
+  const double began = steady_seconds();
+  bool told = false;
+  session_.endpoint()->run_until([&] {
+    if (dismantle_idle_workers() || finished_.back().worker->crashed()) return true;
+    if (steady_seconds() - began > 1 && !std::exchange(told, true))
+      print_lines(finished_.back().job,
+                  "the job has ended; waiting for a cancelled task to return");
+    return steady_seconds() - began >= seconds;
+  });
+}
+
+JobRunner::~JobRunner() {
+  while (!finished_.empty()) {
+    wait_for_workers(session_.owns_processes() ? 0 : HUGE_VAL);
+    if (finished_.empty()) break;
+    session_.threads_left = true;
+    keep_forever(finished_.back().worker);
+    finished_.pop_back();
+  }
+}
+
+}  // namespace mr::detail

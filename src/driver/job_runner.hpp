@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+
+#include "job/messages.hpp"
+#include "job/stage_context.hpp"
+#include "output/status_writer.hpp"
+#include "rpc/session.hpp"
+
+namespace mr::detail {
+
+class Worker;
+
+// Lets the job choose its final form, and checks its options. A refusal goes into `problem`.
+StageContext resolve_job(JobSpec job, Options options, bool is_stage);
+
+// Runs this rank's part of one job after another: the master, a worker, or with one process both.
+class JobRunner {
+ public:
+  explicit JobRunner(Session& session) : session_(session), status_(session.started()) {}
+  JobRunner(const JobRunner&) = delete;
+  JobRunner& operator=(const JobRunner&) = delete;
+  // Waits for cancelled tasks that are still running, unless the process is ours and about to end.
+  ~JobRunner();
+
+  JobOutcome run(const StageContext& stage);
+  Session& session() { return session_; }
+  StatusWriter& status() { return status_; }
+
+ private:
+  struct Finished {
+    std::string job;
+    std::shared_ptr<Worker> worker;
+    std::shared_ptr<Mailbox> mailbox;
+    bool was_busy = false;
+  };
+
+  bool dismantle_idle_workers();
+  void wait_for_workers(double seconds);
+
+  Session& session_;
+  StatusWriter status_;
+  std::list<Finished> finished_;  // workers with a thread that cannot be joined yet
+};
+
+}  // namespace mr::detail

@@ -1,0 +1,101 @@
+#include "master/job_output.hpp"
+
+#include "base/clock.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "format/output_names.hpp"
+#include "job/settings.hpp"
+#include "output/checkpoint_files.hpp"
+
+namespace mr::detail {
+
+void JobOutput::prepare(const LaunchResources& resources) {
+  committer_ = make_committer(stage_.options, stage_.metadata_directory);
+  try {
+    prepared_ = prepare_job(stage_.job, stage_.options, resources, *committer_);
+    if (!stage_.in_pipeline()) status_.open(*committer_, stage_.job.name, prepared_.resumed);
+  } catch (...) {
+    committer_.reset();  // which gives up the claim
+    throw;
+  }
+  file_digester_.emplace(stage_.job, prepared_.job, std::move(prepared_.state.digests.files));
+}
+
+// In this order, a part that is in OUT is never redone.
+void JobOutput::checkpoint(TaskResults::Snapshot& snapshot) try {
+  if (checkpoint_failure_) std::rethrow_exception(checkpoint_failure_);
+  snapshot.state.settings = carried_settings(stage_.options);
+  snapshot.state.digests.files = file_digester_->digests();
+  const double started = steady_seconds();
+  store_state(committer_->metadata(), snapshot.state);
+  prepared_.checkpoint_seconds += steady_seconds() - started;
+  committer_->publish(snapshot.unpublished);
+} catch (...) {
+  checkpoint_failure_ = std::current_exception();
+  throw;
+}
+
+bool JobOutput::finish(TaskResults::Snapshot& snapshot, JobReport& report) {
+  try {
+    const double started = steady_seconds();
+    checkpoint(snapshot);
+    report.seconds["checkpoints"] = prepared_.checkpoint_seconds;
+    for (const char* sum : {"finish", "total"}) report.seconds[sum] += steady_seconds() - started;
+    if (report.status == Status::done) {
+      commit(snapshot.state.digests, report);
+      return false;
+    }
+  } catch (...) {
+    if (report.status != Status::failed || report.message.empty())
+      report.message = current_exception_message();
+    report.status = Status::failed;
+  }
+  return abandon(report);
+}
+
+void JobOutput::commit(const InputDigests& digests, JobReport& report) {
+  try {
+    require_unchanged_inputs(prepared_.job, digests);
+  } catch (const Fatal&) {
+    committer_->keep_only({});  // the parts may mix two versions of an input
+    throw;
+  }
+  if (stage_.in_pipeline()) record_stage_reads(committer_->metadata(), prepared_.job, digests);
+  if (stage_.job.join_parts) join_parts(report);
+  if (!stage_.in_pipeline()) status_.close(report);
+  committer_->commit(to_json(report));
+}
+
+void JobOutput::join_parts(JobReport& report) {
+  std::vector<std::string> parts;
+  std::ranges::copy_if(report.files, std::back_inserter(parts), is_part_name);
+  const OutputFile joined{0, std::string(stage_.job.writer.joined_name), "joined"};
+  const std::string written = join(metadata().launch_directory(), joined.staged);
+  stage_.job.join_parts(written, committer_->parts_path(), parts);
+  committer_->stage(written);
+  committer_->publish({joined});
+  report.files.push_back(joined.name);
+}
+
+bool JobOutput::abandon(JobReport& report) {
+  if (report.status == Status::stopped)
+    report.message += "; run the same command again to carry on";
+  MetadataDirectory& directory = committer_->metadata();
+  bool taken_over = false;
+  try {
+    taken_over = directory.taken_over();
+    if (taken_over) {
+      report.status = Status::failed;
+      report.message = quote(committer_->name()) + " was removed, or taken over by another launch";
+    } else {
+      if (!stage_.in_pipeline()) status_.close(report);
+      directory.put(join(directory.path(), report_name), to_json(report));
+    }
+  } catch (const IoError& error) {
+    if (report.status == Status::stopped) report.message += fmt::format(" ({})", error.what());
+  }
+  directory.release();
+  return taken_over;
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,38 @@
+#include "rpc/membership.hpp"
+
+namespace mr::detail {
+
+Membership::Membership(Rank self, Rank ranks, double timeout)
+    : self_(self), timeout_(timeout), last_heard_(self == 0 ? ranks : 1) {}
+
+void Membership::set_timeout(double timeout, double now) {
+  timeout_ = timeout;
+  std::ranges::fill(last_heard_, now);
+}
+
+void Membership::heard(Rank rank, double now) {
+  if (!watches(rank)) return;
+  last_heard_[rank] = now;
+  if (rank != 0 && !dead_.contains(rank) && !left_.contains(rank)) lost_.erase(rank);
+}
+
+void Membership::check(double now) {
+  for (Rank rank = 0; rank < last_heard_.size(); ++rank) {
+    if (now - last_heard_[rank] > timeout_) lose(rank, Reason::silent);
+  }
+}
+
+void Membership::lose(Rank rank, Reason reason) {
+  if (!watches(rank)) return;
+  if (reason == Reason::died) dead_.insert(rank);
+  if (!lost_.insert(rank).second) return;
+  if (reason == Reason::left) left_.insert(rank);
+  intact_ &= reason == Reason::left;
+  losses_.push_back({rank, reason});
+}
+
+void Membership::adopt(std::set<Rank> lost) {
+  if (!lost_.contains(0)) lost_ = std::move(lost);
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "base/fs/volume.hpp"
