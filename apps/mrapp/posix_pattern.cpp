@@ -295,7 +295,11 @@ TranslatedPattern translate_pattern(std::string_view patterns, const PatternOpti
     begin = end + 1;
   }
   const Node all = either(choices);
-  if (!options.whole_words) return {all.regex, all.literals, all.literals_suffice};
+  // RE2 before 2024 takes a prefix that alternatives share for UTF-8, and so misses one with a byte
+  // above 127. It seeks no prefix behind a group.
+  const bool ascii = std::ranges::none_of(patterns, [](unsigned char byte) { return byte > 127; });
+  if (!options.whole_words)
+    return {(ascii ? "" : "()") + all.regex, all.literals, all.literals_suffice};
   const Parser parts("", options);
   const std::string gap = parts.one_of(word_bytes(), true).regex;
   return {"(?:" + parts.line_start() + '|' + gap + ')' + all.regex + "(?:" + parts.line_end() +

@@ -66,6 +66,13 @@ def test_no_match_is_a_success_and_an_empty_pattern_matches_all():
     assert (grep("", "in"), grep("^$", "in")) == (b"a\n\nb\n", b"\n")
 
 
+@pytest.mark.parametrize("pattern", ["éa+|èb+", "éa|éb+", "(é|è)[ab]", "^(éa+|èb)", "éa+\nèb+"])
+def test_alternatives_that_share_a_first_byte_above_127(pattern):
+    Path("in").write_text("éa\nèb\néb\nea\nxéaa\n")
+    gnu = subprocess.run(["grep", "-aE", pattern, "in"], capture_output=True, env=ENVIRONMENT)
+    assert grep(pattern, "in") == gnu.stdout != b""
+
+
 def test_other_delimiters():
     Path("in").write_text("a\nb;b\na;")
     assert grep("^a.b$", "in", "--delimiter", ";") == b"a\nb;"
