@@ -40,6 +40,7 @@ class Layout {
     column<h5::Blob>("boundaries/key", job.boundaries, &Boundary::key);
     column("boundaries/position", job.boundaries, &Boundary::position);
     if (version_ < 2) return;
+    column<h5::Blob>("splits/name", job.pieces, &Piece::name);
     value("split_size", job.split_size);
     value("workers", job.workers);
     digests(job.digests);

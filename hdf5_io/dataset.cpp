@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/fs/file.hpp"
 #include "base/text.hpp"
+#include "hdf5_io/file_driver.hpp"
 #include "hdf5_io/files.hpp"
 #include "hdf5_io/view.hpp"
 
@@ -61,13 +62,13 @@ Handle Dataset::open(hid_t file, const std::string& name) {
   } links{files_};
   const auto follow = [](const char* parent, const char*, const char* child, const char*, unsigned*,
                          hid_t, void* data) -> herr_t {
-    static_cast<Links*>(data)->files.insert(parent);
+    static_cast<Links*>(data)->files.insert(path_named(parent));
     static_cast<Links*>(data)->last_target = child;
     return 0;
   };
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   check(H5Pset_elink_cb(*access, follow, &links));
-  check(H5Pset_elink_fapl(*access, *file_access()));
+  check(H5Pset_elink_fapl(*access, *file_access(path_of(file))));
   check(H5Pset_chunk_cache(*access, 10007, cache_bytes_, H5D_CHUNK_CACHE_W0_DEFAULT));
   const hid_t found = H5Dopen2(file, stored_name(file, name).c_str(), *access);
   if (found >= 0) return Handle(found);
@@ -82,8 +83,7 @@ Handle Dataset::open(hid_t file, const std::string& name) {
 Dataset::Dataset(hid_t file, const std::string& name, unsigned depth)
     : handle_(open(file, name)), type_(H5Tcopy(**handle_)) {
   const hid_t dataset = **handle_;  // NOLINT(bugprone-unchecked-optional-access): just set
-  const std::string path =
-      text_from([&](char* to, std::size_t size) { return H5Fget_name(dataset, to, size); });
+  const std::string path = path_of(dataset);
   files_.insert(path);
   if (is_bare_dimension(dataset))
     throw Failure(quote(name) + " is a netCDF dimension, which holds no numbers");

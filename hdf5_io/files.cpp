@@ -2,16 +2,23 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
 #include <memory>
+
+#include "base/fs/file_system.hpp"
+#include "hdf5_io/file_driver.hpp"
+#include "mr/files.hpp"
 
 namespace mr::detail::h5 {
 namespace {
 
 // For the older formats that are taken for HDF5.
 std::string conversion_advice(const std::string& path) {
-  std::string magic(4, '\0');
-  std::ifstream(path, std::ios::binary).read(magic.data(), std::ssize(magic));
+  std::string magic;
+  try {
+    magic = RandomAccessFile(path).read(0, 4);
+  } catch (const std::runtime_error&) {
+    return {};  // HDF5's own message says why
+  }
   if (magic == "CDF\1" || magic == "CDF\2" || magic == "CDF\5") {
     return "it is a classic netCDF-3 file, which is not HDF5; convert it with `nccopy -k nc4 OLD "
            "NEW`";
@@ -22,9 +29,10 @@ std::string conversion_advice(const std::string& path) {
 
 }  // namespace
 
-Handle file_access() {
+Handle file_access(const std::string& path) {
   Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  // This call came with 1.10.7, but in the next series only with 1.12.1.
+  if (!scheme_of(path).empty()) check(H5Pset_driver(*access, file_system_driver(), nullptr));
+    // This call came with 1.10.7, but in the next series only with 1.12.1.
 #if H5_VERSION_GE(1, 12, 1) || H5_VERS_MINOR == 10
   check(H5Pset_file_locking(*access, false, true));
 #endif
@@ -39,11 +47,16 @@ Handle creation_access() {
 }
 
 Handle open_file(const std::string& path) {
-  const Handle access = file_access();
-  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access);
+  const Handle access = file_access(path);
+  const hid_t file = H5Fopen(name_for(path).c_str(), H5F_ACC_RDONLY, *access);
   if (file >= 0) return Handle(file);
   const std::string advice = conversion_advice(path);
   throw Failure(advice.empty() ? last_error() : advice);
+}
+
+std::string path_of(hid_t object) {
+  return path_named(
+      text_from([&](char* to, std::size_t size) { return H5Fget_name(object, to, size); }));
 }
 
 Handle create_file(const std::string& path) {

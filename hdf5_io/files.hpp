@@ -11,11 +11,13 @@
 
 namespace mr::detail::h5 {
 
-// Properties for no flock, which some parallel file systems refuse.
-Handle file_access();
+// Properties to read the file at `path`, with no flock, which some parallel file systems refuse.
+Handle file_access(const std::string& path = {});
 // The same, and for a file format that does not change with HDF5's release.
 Handle creation_access();
 Handle open_file(const std::string& path);
+// Of the file that holds an object.
+std::string path_of(hid_t object);
 Handle create_file(const std::string& path);
 
 hid_t native_type(NumberType type);

@@ -11,6 +11,7 @@
 #include "base/fs/file.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
+#include "hdf5_io/file_driver.hpp"
 #include "hdf5_io/files.hpp"
 
 namespace mr::detail::h5 {
@@ -236,7 +237,8 @@ std::optional<std::string> View::find_file(const std::string& name) const {
   directories.insert(directories.end(), {std::filesystem::path(path_).parent_path(), "",
                                          std::filesystem::canonical(path_, unused).parent_path()});
   for (const auto& directory : directories) {
-    const std::string path = directory / (absolute ? name.substr(name.rfind('/') + 1) : name);
+    const std::string path =
+        path_named(directory / (absolute ? name.substr(name.rfind('/') + 1) : name));
     if (exists(path)) return path;
   }
   return std::nullopt;

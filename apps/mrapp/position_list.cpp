@@ -4,37 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <map>
-#include <mr/store.hpp>
+#include <mr/files.hpp>
+#include <stdexcept>
 
 namespace mrapp {
-namespace {
-
-bool is_stored(const std::string& path) { return path.starts_with("store:/"); }
-
-std::map<std::string, std::uint64_t> sizes_in(const std::string& directory) {
-  std::map<std::string, std::uint64_t> sizes;
-  if (is_stored(directory)) {
-    for (const auto& entry : mr::Store::current().list(directory)) sizes[entry.path] = entry.size;
-  } else {
-    for (const auto& entry : std::filesystem::directory_iterator(directory)) {
-      if (entry.is_regular_file()) sizes[entry.path()] = entry.file_size();
-    }
-  }
-  return sizes;
-}
-
-std::string read_range(const std::string& path, std::uint64_t offset, std::size_t size) {
-  if (is_stored(path)) return mr::Store::current().open(path)->read(offset, size);
-  std::string bytes(size, '\0');
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes));
-  return file ? bytes : "";
-}
-
-}  // namespace
 
 std::array<char, position_size> to_bytes(const Position& position) {
   const std::uint32_t file = htobe32(position.first);
@@ -46,8 +19,7 @@ std::array<char, position_size> to_bytes(const Position& position) {
 }
 
 PositionList::PositionList(const std::string& directory) {
-  for (const auto& [path, size] : sizes_in(directory)) {
-    if (!std::filesystem::path(path).filename().string().starts_with("part-")) continue;
+  for (const auto& [path, size] : mr::list_files(directory)) {
     paths_.push_back(path);
     starts_.push_back(starts_.back() + size / position_size);
   }
@@ -60,10 +32,11 @@ void PositionList::load(std::uint64_t first, std::uint64_t most) {
   loaded_.assign(1, {UINT32_MAX, UINT64_MAX});
   if (first >= starts_.back()) return;
   const auto part = std::upper_bound(starts_.begin(), starts_.end(), first) - starts_.begin() - 1;
-  loaded_.resize(std::min(most, starts_[part + 1] - first));
-  const std::size_t size = loaded_.size() * position_size;
-  const std::string bytes = read_range(paths_[part], (first - starts_[part]) * position_size, size);
-  if (bytes.size() != size) throw mr::Error(mr::Status::failed, "cannot read " + paths_[part]);
+  const std::string bytes = mr::RandomAccessFile(paths_[part])
+                                .read((first - starts_[part]) * position_size,
+                                      std::min(most, starts_[part + 1] - first) * position_size);
+  loaded_.resize(bytes.size() / position_size);
+  if (loaded_.empty()) throw std::runtime_error(paths_[part] + " was cut short");
   const char* next = bytes.data();
   for (auto& [number, offset] : loaded_) {
     std::memcpy(&number, next, sizeof number);

@@ -3,6 +3,7 @@
 
 #include "mr/datasets.hpp"
 #include "mr/error.hpp"
+#include "mr/files.hpp"
 #include "mr/formats.hpp"
 #include "mr/in_memory.hpp"
 #include "mr/job.hpp"

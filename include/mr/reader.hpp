@@ -24,6 +24,8 @@ class Cursor {
   virtual std::uint64_t begin() const = 0;
   virtual std::uint64_t end() const = 0;
   virtual std::uint64_t offset() const = 0;
+  // Of a split that the reader planned; otherwise empty.
+  virtual std::string_view split_name() const { return {}; }
   virtual std::size_t record_limit() const = 0;
 
   // At least `size` bytes from here, and fewer only at the end of the file.
@@ -67,6 +69,12 @@ struct Dependencies {
   std::string method;  // a few words on how it is read, if a reader has more than one way
 };
 
+// A part of a file that is read whole, such as a row group or a member of an archive.
+struct Split {
+  std::string name;        // all that the reader needs to find it again; not empty
+  std::uint64_t size = 0;  // about how many bytes it has, and no fewer than it has records
+};
+
 namespace detail {
 
 class AnyReader {
@@ -82,6 +90,12 @@ class AnyReader {
   // The length that splits divide, if not the file's size. Rank 0 asks before the first map.
   virtual std::optional<std::uint64_t> measure(const std::string& /*path*/,
                                                const std::string& /*selector*/) {
+    return std::nullopt;
+  }
+  // The file's splits in order, for a format that cannot be cut at any byte. Its traits must say
+  // that it is not splittable and opens no file. Rank 0 asks before the first map.
+  virtual std::optional<std::vector<Split>> plan_splits(const std::string& /*path*/,
+                                                        const std::string& /*selector*/) {
     return std::nullopt;
   }
   // The nodes that hold this range, by Slurm's names or else host names. Rank 0 asks at each

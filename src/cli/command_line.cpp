@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
+#include "base/fs/file_system.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "cli/parsing.hpp"
@@ -177,7 +177,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   }
   parse_into(options);
   if (std::filesystem::current_path() != stored->directory) {
-    if (!in_store(options.output)) options.output = std::filesystem::absolute(options.output);
+    options.output = absolute_path(options.output);
     if (!given.store.empty()) options.store = std::filesystem::absolute(given.store);
     if (!options.scratch.empty()) options.scratch = std::filesystem::absolute(options.scratch);
   }

@@ -8,7 +8,6 @@
 #include "base/errors.hpp"
 #include "base/fs/file.hpp"
 #include "base/fs/lease.hpp"
-#include "base/fs/volume.hpp"
 #include "base/text.hpp"
 #include "cli/parsing.hpp"
 #include "format/output_names.hpp"

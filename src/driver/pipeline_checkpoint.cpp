@@ -5,7 +5,6 @@
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "format/output_names.hpp"
@@ -97,7 +96,7 @@ void PipelineCheckpoint::choose_places(const Options& options) {
   places_.metadata = places_.earlier = join(metadata_.checkpoint(), name);
   places_.last = join(join(output_->parts_path(), checkpoint_name), name);
   if (!options.intermediate.empty()) {
-    intermediate_ = join(store_name(store_path(options.intermediate)),
+    intermediate_ = join(file_system_of(options.intermediate)->normal_path(options.intermediate),
                          fmt::format(".pipeline-{:016x}", checksum(metadata_.path())));
     places_.earlier = join(join(intermediate_, checkpoint_name), name);
   }

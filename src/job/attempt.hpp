@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/fs/volume.hpp"
+#include "base/fs/file_system.hpp"
 #include "base/location.hpp"
 #include "base/wire.hpp"
 #include "job/counters.hpp"

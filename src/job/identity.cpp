@@ -9,7 +9,6 @@
 #include "base/buffer.hpp"
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "format/output_names.hpp"
@@ -187,7 +186,6 @@ void add_dependencies(JobRecord& record, const InputSpec& input,
   std::set<std::string> paths;
   std::set<std::string> methods;
   for (const InputFile& file : files) {
-    if (input.traits.takes_selector && in_store(file.path)) continue;  // it will be refused
     const Dependencies found = reader->dependencies(file.path, file.selector);
     paths.insert(found.files.begin(), found.files.end());
     if (!found.method.empty()) methods.insert(found.method);

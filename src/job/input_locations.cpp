@@ -5,22 +5,12 @@
 
 namespace mr::detail {
 
-std::vector<std::string> StoredNodes::at(const InputFile& file, std::uint64_t offset) {
-  if (!in_store(file.path)) return {};
-  if (std::exchange(opened_, &file) != &file) {
-    const FileStatus expected = file.expected();
-    stored_ = volume_for(file.path)->open(file.path, &expected);
-  }
-  return stored_->nodes_at(offset);
-}
-
 InputLocations locate_inputs(const JobSpec& job, const JobRecord& record) {
   std::vector<std::unique_ptr<AnyReader>> readers;
   readers.reserve(job.inputs.size());
   for (const InputSpec& input : job.inputs)
     readers.push_back(input.make_reader ? input.make_reader() : nullptr);
   InputLocations locations;
-  StoredNodes stored;
   std::map<std::string, std::uint32_t> ids;
   std::map<std::uint32_t, std::uint64_t> bytes_on;
   const auto count = [&](const std::vector<std::string>& nodes, std::uint64_t bytes) {
@@ -32,14 +22,14 @@ InputLocations locate_inputs(const JobSpec& job, const JobRecord& record) {
   };
   for (auto piece = record.pieces.begin(); piece != record.pieces.end(); ++piece) {
     const InputFile& file = record.inputs[piece->file];
-    if (in_store(file.path)) {
-      const std::uint64_t step = volume_for(file.path)->chunk_size();
-      for (std::uint64_t done = 0; done < piece->size; done += step) {
-        count(stored.at(file, piece->offset + done), std::min(step, piece->size - done));
-      }
-    } else if (const auto& reader = readers[file.input]) {
-      count(reader->preferred_nodes(file.path, piece->offset, piece->size), piece->size);
+    std::uint64_t left = piece->size;
+    while (const auto placed =
+               left > 0 ? placement_of(file, piece->offset + piece->size - left) : std::nullopt) {
+      count(placed->nodes, std::min(left, placed->size));
+      left -= std::min(left, placed->size);
     }
+    if (const auto& reader = readers[file.input]; reader && left == piece->size)
+      count(reader->preferred_nodes(file.path, piece->offset, piece->size), piece->size);
     const bool ends_task = piece + 1 == record.pieces.end() || (piece + 1)->task != piece->task;
     if (!ends_task || bytes_on.empty()) continue;
     locations.of_task.resize(record.maps);

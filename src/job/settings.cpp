@@ -7,7 +7,6 @@
 
 #include "base/budget.hpp"
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
 #include "base/text.hpp"
 #include "format/codec/compression.hpp"
 

@@ -27,8 +27,6 @@ void check_inputs(JobRecord& record, const JobSpec& job, const Options& options,
       refuse(fmt::format("there is no file {}, and this job reads no datasets",
                          quote(file.path + ':' + file.selector)));
     }
-    if (in_store(file.path) && job.inputs[file.input].traits.takes_selector)
-      refuse("HDF5 input cannot be in the store, as " + quote(file.path) + " is");
     readers.of(file).check(file, costly || file.size == 0 || ++checked <= files_checked_early);
   }
 }
@@ -45,19 +43,16 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   Readers readers(job, budget, record.delimiter, record.record_size);
   check_inputs(record, job, options, readers);
   const std::uint64_t bytes = estimated_size(record.inputs);
-  const auto store = mounted_volume();
-  StoredNodes stored;
-  record.pieces = make_splits(
-      record.inputs,
-      options.split_size != 0
-          ? options.split_size
-          : default_split_size(bytes,
-                               job.make_reducer ? resources.workers : resources.first_workers),
-      {[&](const InputFile& file) { return job.inputs[file.input].traits; },
-       [&](const InputFile& file) { return readers.of(file).can_split(file); },
-       store ? store->chunk_size() : 0,
-       [&](const InputFile& file, std::uint64_t offset) { return stored.at(file, offset); }});
+  record.pieces =
+      make_splits(record.inputs,
+                  options.split_size != 0
+                      ? options.split_size
+                      : default_split_size(
+                            bytes, job.make_reducer ? resources.workers : resources.first_workers),
+                  {[&](const InputFile& file) { return job.inputs[file.input].traits; },
+                   [&](const InputFile& file) { return readers.of(file).can_split(file); }});
   readers.release();
+  for (InputFile& file : record.inputs) file.splits.reset();
   record.maps = record.pieces.empty() ? 1 : record.pieces.back().task + 1;
   if (job.make_reducer)
     record.reduces = options.reducers != 0 ? options.reducers : default_reducers(bytes);
@@ -176,15 +171,14 @@ PreparedJob prepare_job(const JobSpec& job, const Options& options,
   auto stored = find_resumable(output, wanted, options, prepared.notices);
 
   prepared.resumed = stored.has_value();
+  if (!stored && wanted.maps == 0) plan_tasks(wanted, job, options, resources);
+  prepared.locations = locate_inputs(job, stored ? *stored : wanted);
   if (stored) {
     prepared.job = std::move(*stored);
-    prepared.locations = locate_inputs(job, prepared.job);
     take_up(prepared, wanted, options, output);
     return prepared;
   }
-  if (wanted.maps == 0) plan_tasks(wanted, job, options, resources);
   prepared.job = std::move(wanted);
-  prepared.locations = locate_inputs(job, prepared.job);
   prepared.earlier_scratch = replaced_jobs_scratch(output);
   output.clear();
   const double started = steady_seconds();

@@ -97,17 +97,26 @@ class Sampler final : TaskHost, PairSink {
     while (begin >= file_start_ + record_.inputs[file_].extent()) {
       file_start_ += record_.inputs[file_++].extent();
     }
-    const std::uint64_t size = std::min(end, file_start_ + record_.inputs[file_].extent()) - begin;
     const InputFile& file = record_.inputs[file_];
+    const std::uint64_t offset = begin - file_start_;
+    const std::uint64_t size = std::min(end - begin, file.extent() - offset);
     RecordReader& reader = readers_.of(file);
-    if (std::exchange(opened_, file_) != file_) {
-      whole_ = !reader.can_split(file);
-      if (whole_) reader.open(file, 0, file.extent());
-      chunk_ = {};
-    }
-    // Of a file that cannot be split, each window takes the next records from its start.
-    if (!whole_) {
-      reader.open(file, begin - file_start_, size);
+    if (std::exchange(opened_, file_) != file_) whole_ = !reader.can_split(file);
+    if (whole_) {
+      // Of a piece that cannot be cut, each window takes the next records from its start.
+      const auto piece = std::ranges::partition_point(record_.pieces, [&](const Piece& each) {
+        return std::pair(each.file, each.offset + each.size) <= std::pair(file_, offset);
+      });
+      if (piece == record_.pieces.end() || piece->file != file_) {
+        begin += size;
+        return true;
+      }
+      if (std::exchange(piece_, &*piece) != &*piece) {
+        reader.open(file, piece->offset, piece->size, piece->name);
+        chunk_ = {};
+      }
+    } else {
+      reader.open(file, offset, size);
       chunk_ = {};
     }
     begin += size;
@@ -201,6 +210,7 @@ class Sampler final : TaskHost, PairSink {
   std::uint64_t memory_;
   std::uint32_t opened_ = none;
   bool whole_ = false;
+  const Piece* piece_ = nullptr;  // that is open, if the file cannot be cut
   Records chunk_;
   const Member* member_ = nullptr;  // that chunk_ is from
   std::uint32_t mappers_input_ = none;

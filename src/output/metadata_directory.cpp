@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
 #include "base/text.hpp"
 
 namespace mr::detail {
@@ -80,11 +79,7 @@ void MetadataDirectory::put(const std::string& path, std::string_view bytes, mod
 
 void MetadataDirectory::discard(const std::string& path) {
   if (!exists(path)) return;
-  // Any other file system is the launch's own, and needs no fence.
-  if (in_store(path)) return volume_for(path)->remove(path);
-  const std::string staged = join(launch_directory(), fmt::format("old-{}", ++discards_));
-  rename_path(path, staged);
-  remove_tree(staged);
+  file_system_of(path)->discard(path, join(launch_directory(), fmt::format("old-{}", ++discards_)));
 }
 
 }  // namespace mr::detail

@@ -92,7 +92,7 @@ void OutputCommitter::publish(const std::vector<OutputFile>& files) {
     renames.emplace_back(join(staging_path(), file.staged), join(parts_path(), file.name));
   }
   metadata_.record_names(names);
-  rename_paths(renames);
+  file_system_of(parts_path())->rename(renames);
   sync_directory(parts_path());
 }
 
@@ -103,7 +103,7 @@ void OutputCommitter::move_in(const std::string& directory, const std::vector<st
     if (exists(join(directory, name)) || !exists(join(parts_path(), name)))
       renames.emplace_back(join(directory, name), join(parts_path(), name));
   }
-  rename_paths(renames);
+  file_system_of(parts_path())->rename(renames);
   sync_directory(parts_path());
 }
 

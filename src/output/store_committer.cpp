@@ -82,8 +82,7 @@ std::optional<std::string> StoreCommitter::work_directory_problem(double now, bo
 std::vector<std::string> StoreCommitter::lost_parts() const {
   std::vector<std::string> lost;
   for (const DirectoryEntry& entry : list_with_status(parts_path_)) {
-    if (!(entry.status ? *entry.status : status_of(join(parts_path_, entry.name))).whole)
-      lost.push_back(join(parts_path_, entry.name));
+    if (entry.status && !entry.status->whole) lost.push_back(join(parts_path_, entry.name));
   }
   return lost;
 }

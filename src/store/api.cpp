@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
+#include "mr/files.hpp"
 #include "mr/store.hpp"
 #include "rpc/callers_world.hpp"
 #include "store/client/record_frame.hpp"
@@ -19,18 +20,16 @@ struct Store::Mounted {
 
 namespace {
 
-class OpenFile final : public Store::File {
+class StoredFile final : public Store::File {
  public:
-  explicit OpenFile(std::unique_ptr<StoredFile> file) : file_(std::move(file)) {}
-  std::uint64_t size() const override { return file_->status().size; }
-  std::string read(std::uint64_t offset, std::size_t wanted) override {
-    std::string bytes(std::min<std::uint64_t>(wanted, size() - std::min(offset, size())), '\0');
-    file_->read_at(offset, bytes.data(), bytes.size());
-    return bytes;
+  explicit StoredFile(const std::string& path) : file_(store_name(store_path(path))) {}
+  std::uint64_t size() const override { return file_.size(); }
+  std::string read(std::uint64_t offset, std::size_t size) override {
+    return file_.read(offset, size);
   }
 
  private:
-  std::unique_ptr<StoredFile> file_;
+  RandomAccessFile file_;
 };
 
 class NewFile final : public Store::Writer {
@@ -92,7 +91,7 @@ std::pair<std::uint64_t, std::uint64_t> next_record_name() {
 }  // namespace
 
 Store Store::current() {
-  auto client = std::static_pointer_cast<Client>(mounted_volume());
+  auto client = mounted_client();
   if (!client) refuse("no store is up; give --store, or use mr::with_store");
   return Store(std::make_shared<const Mounted>(Mounted{std::move(client)}));
 }
@@ -107,11 +106,7 @@ std::vector<Store::Entry> Store::list(const std::string& path) const {
 }
 
 std::unique_ptr<Store::File> Store::open(const std::string& path) const {
-  try {
-    return std::make_unique<OpenFile>(mounted_->client->open(path, nullptr));
-  } catch (const IoError& error) {
-    refuse(error.what());
-  }
+  return std::make_unique<StoredFile>(path);
 }
 
 std::unique_ptr<Store::Writer> Store::create(const std::string& path, unsigned replicas) const {
@@ -128,7 +123,7 @@ void Store::rename(const std::string& from, const std::string& to) const {
   mounted_->client->rename({{from, to}});
 }
 
-void Store::remove(const std::string& path) const { mounted_->client->remove(path); }
+void Store::remove(const std::string& path) const { mounted_->client->discard(path, {}); }
 
 std::uint64_t Store::append(const std::string& path, std::string_view record) const {
   Client& client = *mounted_->client;

@@ -1,7 +1,5 @@
 #include "store/mount.hpp"
 
-#include "store/paths.hpp"
-
 namespace mr::detail::chunks {
 
 Mount::Mount(Session& session, const MountOptions& options) : session_(session) {
@@ -34,12 +32,12 @@ void Mount::join() {
   cleans_disk_ = join.first_on_disk == rank;
   client_ = std::make_shared<Client>(session_.endpoint(), endpoint.ask_master(join), rank, disk_);
   server_->set_client(client_);
-  mount_client(client_);
+  mount_store(client_);
 }
 
 // The server's threads may be waiting for replies, which fail once the endpoint is closed.
 void Mount::take_down() {
-  if (client_ && mounted_client() == client_) mount_client(nullptr);
+  if (client_ && mounted_client() == client_) mount_store(nullptr);
   if (server_) server_->stop();
   session_.endpoint()->close();
   server_.reset();

@@ -89,7 +89,7 @@ TaskExecutor::TaskExecutor(const TaskEnvironment& environment)
 void TaskExecutor::map_range(const TaskOrder& order, const MapPiece& piece, std::uint64_t begin,
                              std::uint64_t end, TaskContext& context, Mapper& mapper) {
   RecordReader& reader = readers_.of(piece.input);
-  reader.open(piece.input, begin, end - begin);
+  reader.open(piece.input, begin, end - begin, piece.piece.name);
   const Unit unit = map_unit(environment_.job, order);
   std::uint64_t count = 0;
   while (auto records = reader.next(unit)) {

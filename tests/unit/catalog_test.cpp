@@ -3,8 +3,8 @@
 #include <random>
 
 #include "base/errors.hpp"
-#include "base/fs/volume.hpp"
 #include "store/master/journal.hpp"
+#include "store/paths.hpp"
 #include "support/files.hpp"
 
 namespace mr::detail::chunks {

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <cerrno>
 #include <filesystem>
 
@@ -39,6 +41,25 @@ void refresh_path(const std::string& path) noexcept {
   for (const auto& name : std::filesystem::path(path)) {
     if (!refresh_name(so_far /= name)) return;
   }
+}
+
+std::optional<FileStatus> current_status(int directory, const char* name, int flags,
+                                         bool* is_link) {
+  struct statx raw {};
+  if (statx(directory, name, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &raw) != 0)
+    return std::nullopt;
+  if (is_link != nullptr) *is_link = S_ISLNK(raw.stx_mode);
+  const auto nanoseconds = [](auto& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  using Kind = FileStatus::Kind;
+  return FileStatus{.kind = S_ISREG(raw.stx_mode)   ? Kind::regular
+                            : S_ISDIR(raw.stx_mode) ? Kind::directory
+                                                    : Kind::other,
+                    .size = raw.stx_size,
+                    .modified_ns = nanoseconds(raw.stx_mtime),
+                    .changed_ns = nanoseconds(raw.stx_ctime),
+                    .identity = {makedev(raw.stx_dev_major, raw.stx_dev_minor), raw.stx_ino},
+                    .owner = raw.stx_uid,
+                    .owner_may_read = (raw.stx_mode & S_IRUSR) != 0};
 }
 
 }  // namespace mr::detail

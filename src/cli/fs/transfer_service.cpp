@@ -95,7 +95,8 @@ void TransferService::get(const Transfer& transfer) const {
 
 bool TransferService::is_same(const Transfer& transfer) const {
   const FileStatus expected = transfer.expected();
-  FileReader stored(client_.shared_from_this(), client_.locate(transfer.stored, 0, &expected));
+  FileReader stored(transfer.stored, client_.shared_from_this(),
+                    client_.locate(transfer.stored, 0, &expected));
   const File file = File::open(transfer.local);
   std::string theirs;
   std::string ours;

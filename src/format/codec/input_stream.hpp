@@ -46,7 +46,7 @@ class InputStream {
   std::size_t read_next(std::span<char> out);
 
   InputFile input_;
-  std::optional<File> file_;
+  std::unique_ptr<OpenFile> file_;
   const InputStream* archive_ = nullptr;
   ReadNext member_;
   std::optional<Decompressor> decompressor_;

@@ -1,47 +1,75 @@
 #include "format/input/glob.hpp"
 
-#include <fnmatch.h>
+#include <dirent.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <iterator>
 #include <memory>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
 #include "format/input/links.hpp"
 
 namespace mr::detail {
 namespace {
 
-std::vector<std::string> match_in_store(const std::string& pattern) {
-  std::vector<std::string> paths{store_name("")};
-  for (const auto& part : std::filesystem::path(store_path(pattern)).relative_path()) {
-    for (const std::string& directory : std::exchange(paths, {})) {
-      if (status_of(directory).kind != FileStatus::Kind::directory) continue;
-      for (const std::string& name : list_directory(directory)) {
-        if (fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0)
-          paths.push_back(join(directory, name));
-      }
-    }
+// glob(3) reads directories through the functions below, so that it works on any file system.
+struct GlobDirectory {
+  std::vector<std::string> names;
+  dirent entry{};
+};
+thread_local std::exception_ptr glob_failure;
+
+// No exception may pass through the C library.
+template <class Result>
+Result for_glob(Result on_failure, const auto& call) {
+  try {
+    return call();
+  } catch (const IoError& error) {
+    errno = error.code();
+  } catch (...) {
+    glob_failure = std::current_exception();
   }
-  return paths;
+  return on_failure;
 }
 
-std::vector<std::string> match_on_disk(const std::string& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
-  const auto stop = [](const char*, int code) { return code == ENOENT || code == ENOTDIR ? 0 : 1; };
-  const int result = glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE, stop, &found);
-  if (result == GLOB_NOMATCH) return {};
-  if (result != 0) refuse("cannot read a directory that " + quote(pattern) + " leads through");
-  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+int glob_status(const char* path, struct stat* to) {
+  return for_glob(-1, [&] {
+    to->st_mode = status_of(path).kind == FileStatus::Kind::directory ? S_IFDIR : S_IFREG;
+    return 0;
+  });
 }
 
 std::vector<std::string> match(const std::string& pattern) {
-  return in_store(pattern) ? match_in_store(pattern) : match_on_disk(pattern);
+  glob_t found{};
+  found.gl_opendir = [](const char* path) {
+    return for_glob<void*>(nullptr,
+                           [&] { return new GlobDirectory{list_directory(join(path, ""))}; });
+  };
+  found.gl_readdir = [](void* directory) -> dirent* {
+    auto& [names, entry] = *static_cast<GlobDirectory*>(directory);
+    if (names.empty()) return nullptr;
+    entry = {.d_ino = 1};
+    names.back().copy(entry.d_name, sizeof entry.d_name - 1);
+    names.pop_back();
+    return &entry;
+  };
+  found.gl_closedir = [](void* directory) { delete static_cast<GlobDirectory*>(directory); };
+  found.gl_stat = glob_status;
+  // A broken link matches, and is then refused by name.
+  found.gl_lstat = [](const char* path, struct stat* to) {
+    return lstat(path, to) == 0 ? 0 : glob_status(path, to);
+  };
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+  const auto stop = [](const char*, int code) { return code == ENOENT || code == ENOTDIR ? 0 : 1; };
+  const int result =
+      glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE | GLOB_ALTDIRFUNC, stop, &found);
+  if (glob_failure) std::rethrow_exception(std::exchange(glob_failure, nullptr));
+  if (result == GLOB_NOMATCH) return {};
+  if (result != 0) refuse("cannot read a directory that " + quote(pattern) + " leads through");
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
 std::string as_literal_pattern(std::string_view path) {
@@ -75,7 +103,7 @@ void add_directories(const std::string& directory, const FileStatus& status, boo
                      const DirectoryFilter& enters, DirectoryVisits& visits,
                      std::vector<std::string>& found) {
   const std::string path = directory.empty() ? "."
-                           : directory.size() > 1 && directory != store_name("")
+                           : directory.size() > scheme_of(directory).size() + 1
                                ? directory.substr(0, directory.size() - 1)
                                : directory;
   if (!enters(path, status) || !visits.enter(path, status, is_link)) return;
@@ -119,7 +147,6 @@ std::vector<std::string> expand_glob(const std::string& pattern, const Directory
   std::vector<std::string> paths;
   add_matches(pattern, enters, paths);
   if (paths.empty()) refuse("no file matches " + quote(pattern));
-  std::erase_if(paths, [](auto& path) { return path.ends_with("/.") || path.ends_with("/.."); });
   std::sort(paths.begin(), paths.end());
   return paths;
 }

@@ -8,12 +8,11 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
+#include "format/codec/text_check.hpp"
 #include "format/input/glob.hpp"
 #include "format/input/links.hpp"
-#include "format/output_names.hpp"
 #include "format/input/selector.hpp"
-#include "format/codec/text_check.hpp"
+#include "format/output_names.hpp"
 
 namespace mr::detail {
 namespace {
@@ -35,9 +34,8 @@ class Lister {
   }
 
   void add_pattern(std::string pattern) {
-    if (in_store(pattern)) pattern = store_name(store_path(pattern));
-    pattern = with_rooted_selector(pattern);
-    const std::size_t colon = pattern.find(":/", in_store(pattern) ? store_prefix.size() : 0);
+    pattern = with_rooted_selector(file_system_of(pattern)->normal_path(pattern));
+    const std::size_t colon = pattern.find(":/", scheme_of(pattern).size());
     const bool selects = colon != std::string::npos && !exists(pattern);
     if (selects && pattern[colon + 2] == '/') refuse(quote(pattern) + " is a URL; name a path");
     selector_ = selects ? pattern.substr(colon + 1) : "";
@@ -109,10 +107,8 @@ class Lister {
 
   void refuse_if_in_output(const std::string& path) const {
     if (!output_) return;
-    for (auto place = in_store(path) ? std::filesystem::path(path)
-                                     : std::filesystem::canonical(path);
-         place.has_relative_path(); place = place.parent_path()) {
-      if (place == store_prefix) break;
+    for (std::filesystem::path place = file_system_of(path)->real_path(path);
+         place.has_relative_path() && place != scheme_of(path); place = place.parent_path()) {
       if (is_output(status_of(place))) {
         refuse("the input " + quote(path) + " is in the output directory; choose another -o");
       }
@@ -217,15 +213,20 @@ std::vector<std::string> read_path_list(const std::string& path) {
   return paths;
 }
 
-File open_input(const InputFile& input) {
+std::unique_ptr<OpenFile> open_input(const InputFile& input) {
   try {
     const FileStatus expected = input.expected();
-    return File::open(input.path, &expected);
+    return file_system_of(input.path)->open(input.path, &expected);
   } catch (const IoError& error) {
     if (error.code() != ENOENT) throw;
     throw Fatal(error.what() + std::string("; inputs must stay in place, and every node must "
                                            "see them at the same path"));
   }
+}
+
+std::optional<Placement> placement_of(const InputFile& input, std::uint64_t offset) {
+  if (input.length != 0) return std::nullopt;  // its offsets are not those of its bytes
+  return file_system_of(input.path)->placement(input.path, input.expected(), offset);
 }
 
 void fail_changed_input(const std::string& path) {

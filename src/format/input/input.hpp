@@ -6,6 +6,7 @@
 
 #include "base/fs/file.hpp"
 #include "base/wire.hpp"
+#include "mr/reader.hpp"
 
 namespace mr::detail {
 
@@ -18,6 +19,8 @@ struct InputFile {
   std::uint64_t length = 0;     // what its reader measured, if anything
   bool raw = false;             // its bytes are taken as they are
   std::int64_t changed_ns = 0;  // its status-change time; 0 if that is not watched
+  // Between its reader's check and make_splits(), if the reader plans them.
+  std::shared_ptr<const std::vector<Split>> splits;
 
   // What splits divide.
   std::uint64_t extent() const { return length != 0 ? length : size; }
@@ -50,7 +53,8 @@ std::vector<InputFile> list_all_files(const std::string& path);
 std::vector<std::string> read_path_list(const std::string& path);
 
 // Throws Fatal if it has gone.
-File open_input(const InputFile& input);
+std::unique_ptr<OpenFile> open_input(const InputFile& input);
+std::optional<Placement> placement_of(const InputFile& input, std::uint64_t offset);
 
 [[noreturn]] void fail_changed_input(const std::string& path);
 

@@ -14,7 +14,7 @@ constexpr std::uint64_t most_passed_over = 64 * MiB;
 constexpr std::uint64_t digest_step = 256 * KiB;
 
 // A file that has become shorter gives another sum.
-void add_range(RunningChecksum& sum, const File& file, std::uint64_t begin, std::uint64_t end) {
+void add_range(RunningChecksum& sum, const OpenFile& file, std::uint64_t begin, std::uint64_t end) {
   std::string bytes(std::min(end - begin, digest_step), '\0');
   for (; begin < end; begin += bytes.size()) {
     sum.add({bytes.data(), file.read_at(begin, bytes.data(), std::min(end - begin, digest_step))});
@@ -31,10 +31,10 @@ void MapDigester::begin_piece(const InputFile& file, const Piece& piece, bool is
   known_ &= file.length == 0;  // or else its pieces are not ranges of bytes
   if (!known_) return;
   if (next_ > 0) {
-    const File opened = open_input(file);
+    const auto opened = open_input(file);
     const std::uint64_t size = std::min(next_, context_bytes);
-    add_range(sum_, opened, 0, size);
-    add_range(sum_, opened, next_ - size, next_);
+    add_range(sum_, *opened, 0, size);
+    add_range(sum_, *opened, next_ - size, next_);
   }
   observe_reads(this);
 }
@@ -50,7 +50,7 @@ void MapDigester::end_piece(std::uint64_t least_overrun) {
   observe_reads(nullptr);
   const std::uint64_t end = end_ + least_overrun;
   known_ &= thorough_ || next_ + most_passed_over >= end;
-  if (known_ && next_ < end) add_range(sum_, open_input(*file_), next_, end);
+  if (known_ && next_ < end) add_range(sum_, *open_input(*file_), next_, end);
   next_ = std::max(next_, end);
 }
 
@@ -61,11 +61,11 @@ MapDigest MapDigester::digest() const {
 
 std::optional<std::uint64_t> digest_whole_file(const InputFile& file,
                                                const std::atomic<bool>& cancelled) {
-  const File opened = open_input(file);
+  const auto opened = open_input(file);
   RunningChecksum sum;
   for (std::uint64_t begin = 0; begin < file.size; begin += digest_step) {
     if (cancelled) return std::nullopt;
-    add_range(sum, opened, begin, std::min(begin + digest_step, file.size));
+    add_range(sum, *opened, begin, std::min(begin + digest_step, file.size));
   }
   return std::max<std::uint64_t>(sum.value(), 1);
 }

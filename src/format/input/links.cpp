@@ -7,14 +7,12 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
 
 namespace mr::detail {
 namespace {
 
 int links_along(const std::string& path) {
   int links = 0;
-  if (in_store(path)) return links;
   for (std::filesystem::path place = path; place.has_relative_path(); place = place.parent_path())
     links += std::filesystem::is_symlink(place) ? 1 : 0;
   return links;
@@ -51,8 +49,7 @@ std::vector<bool> find_repeats(const std::vector<FileIdentity>& identities,
   std::set<std::string> seen;
   for (const auto& [links, index] : candidates) {
     const std::string path = path_of(index);
-    repeats[index] =
-        !seen.insert(in_store(path) ? path : std::filesystem::canonical(path).string()).second;
+    repeats[index] = !seen.insert(file_system_of(path)->real_path(path)).second;
   }
   return repeats;
 }

@@ -19,9 +19,10 @@ bool names_any_file(const std::string& pattern) {
 
 std::string with_rooted_selector(const std::string& pattern) {
   const std::size_t colon = pattern.rfind(':');
-  if (colon == std::string::npos || colon + 1 == pattern.size() ||
-      pattern.find(":/") != std::string::npos || names_any_file(pattern) ||
-      !names_any_file(pattern.substr(0, colon))) {
+  if (colon == std::string::npos || colon < scheme_of(pattern).size() ||
+      colon + 1 == pattern.size() ||
+      pattern.find(":/", scheme_of(pattern).size()) != std::string::npos ||
+      names_any_file(pattern) || !names_any_file(pattern.substr(0, colon))) {
     return pattern;
   }
   std::string rooted = pattern.substr(0, colon);

@@ -7,8 +7,8 @@
 
 #include "base/buffer.hpp"
 #include "base/errors.hpp"
+#include "base/fs/file_system.hpp"
 #include "base/text.hpp"
-#include "base/fs/volume.hpp"
 #include "format/codec/archive.hpp"
 #include "format/codec/compression.hpp"
 
@@ -80,6 +80,11 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
     room = split_size;
     files_in_task = 0;
   };
+  const auto add = [&](Piece piece, std::uint64_t weight) {
+    pieces.push_back(std::move(piece));
+    room -= std::min(room, weight);
+    ++files_in_task;
+  };
   for (std::uint32_t index = 0; index < files.size(); ++index) {
     const InputFile& file = files[index];
     const ReaderTraits traits = rules.traits(file);
@@ -89,6 +94,14 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
         files_in_task == max_files_per_task) {
       end_task();
     }
+    if (file.splits) {
+      std::uint64_t offset = 0;
+      for (const auto& [name, size] : *file.splits) {
+        if (size > room || files_in_task == max_files_per_task) end_task();
+        add({task, index, std::exchange(offset, offset + size), size, name}, size);
+      }
+      continue;
+    }
     // A small file is never cut, which saves opening it to see whether it can be.
     const bool large = file.extent() > split_size / 4;
     const bool whole = !large || !rules.can_split(file);
@@ -97,21 +110,17 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
     do {
       if (room == 0) end_task();
       std::uint64_t size = whole ? file.extent() : file.extent() - offset;
-      if (in_store(file.path) && size > 0) {
-        const auto nodes = rules.nodes(file, offset);
+      if (const auto placed = size > 0 ? placement_of(file, offset) : std::nullopt) {
+        const auto& nodes = placed->nodes;
         std::erase_if(homes,
                       [&](const auto& node) { return !std::ranges::binary_search(nodes, node); });
-        if (!whole)
-          size =
-              even_share(std::min(size, rules.chunk_size - offset % rules.chunk_size), split_size);
+        if (!whole) size = even_share(std::min(size, placed->size), split_size);
         if (homes.empty() || size > room) end_task();
         if (files_in_task == 0) homes = nodes;
       }
       if (!whole) size = std::min(size, room);
-      pieces.push_back({task, index, offset, size});
+      add({task, index, offset, size}, whole ? estimated_size(file) : size);
       offset += size;
-      room -= std::min(room, whole ? estimated_size(file) : size);
-      ++files_in_task;
     } while (offset < file.extent());
   }
   return pieces;

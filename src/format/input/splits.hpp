@@ -20,7 +20,8 @@ struct Piece {
   std::uint32_t file = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
-  MR_FIELDS(task, file, offset, size)
+  std::string name;  // of a split that the reader planned
+  MR_FIELDS(task, file, offset, size, name)
 };
 
 std::uint64_t total_size(const std::vector<InputFile>& files);
@@ -32,13 +33,10 @@ std::uint32_t default_reducers(std::uint64_t input_bytes);
 struct SplitRules {
   std::function<ReaderTraits(const InputFile&)> traits = [](auto&) { return ReaderTraits{}; };
   std::function<bool(const InputFile&)> can_split = [](auto&) { return true; };
-  // For files in the store: a task stays within what one node holds.
-  std::uint64_t chunk_size = 0;
-  std::function<std::vector<std::string>(const InputFile&, std::uint64_t offset)> nodes =
-      [](auto&, auto) { return std::vector<std::string>{}; };
 };
 
-// In input order. Large files are cut, and small ones share a task.
+// In input order. A large file is cut where its reader has planned, or else at any byte. Small
+// files share a task. Where files have a placement, a task stays within what one node holds.
 std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_t split_size,
                                const SplitRules& rules = {});
 

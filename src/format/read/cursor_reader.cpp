@@ -31,6 +31,18 @@ void CursorReader::check(InputFile& input, bool look_inside) {
   if (const auto length = reader_->measure(input.path, input.selector)) {
     input.length = std::max<std::uint64_t>(*length, 1);
   }
+  if (auto splits = reader_->plan_splits(input.path, input.selector)) {
+    input.length = splits->empty() ? 1 : 0;
+    for (Split& split : *splits)
+      input.length += split.size = std::max<std::uint64_t>(split.size, 1);
+    if (traits_.splittable || traits_.opens_file ||
+        std::ranges::count(*splits, "", &Split::name) > 0) {
+      refuse(
+          "a reader that plans its splits must name each, and have the traits {.splittable = "
+          "false, .opens_file = false}");
+    }
+    input.splits = std::make_shared<const std::vector<Split>>(std::move(*splits));
+  }
   if (look_inside && traits_.opens_file) look_into(input, !traits_.lone_cr_ends_line);
 }
 
@@ -50,8 +62,11 @@ void CursorReader::start(std::uint64_t begin, std::uint64_t end) {
 std::optional<Records> CursorReader::read(Unit /*unit*/) {
   mark(offset(), 1);
   const void* record = reader_->next(*this);
-  if (record != nullptr) return Records{{}, marked_offset_, {&span_, 1}, record};
-  return std::nullopt;
+  if (record == nullptr) return std::nullopt;
+  // A record is known by its offset, so those of a planned split are numbered.
+  if (!split_name_.empty() && buffer_offset_++ == end_)
+    fail(begin_, "the split " + quote(split_name_) + " has more records than its planned size");
+  return Records{{}, marked_offset_, {&span_, 1}, record};
 }
 
 std::string_view CursorReader::peek(std::size_t size) {

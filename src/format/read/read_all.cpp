@@ -10,8 +10,12 @@ void read_all(std::unique_ptr<AnyReader> reader, const std::vector<std::string>&
   CursorReader records(std::move(reader), Budget{4 * GiB});
   for (InputFile& file : list_inputs(inputs, "").files) {
     records.check(file, false);
-    records.open(file, 0, file.extent());
-    while (const auto chunk = records.next(Unit::record)) visit(chunk->object);
+    std::uint64_t offset = 0;
+    for (const auto& [name, size] :
+         file.splits ? *file.splits : std::vector<Split>{{"", file.extent()}}) {
+      records.open(file, std::exchange(offset, offset + size), size, name);
+      while (const auto chunk = records.next(Unit::record)) visit(chunk->object);
+    }
   }
 }
 

@@ -4,10 +4,10 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "format/codec/text_check.hpp"
 #include "format/read/cursor_reader.hpp"
 #include "format/read/fixed_reader.hpp"
 #include "format/read/line_reader.hpp"
-#include "format/codec/text_check.hpp"
 
 namespace mr::detail {
 
@@ -17,8 +17,10 @@ void RecordReader::look_into(const InputFile& input, bool lines) const {
   if (first != nullptr && traits_.text) check_text_file(*first, lines);
 }
 
-void RecordReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size) {
+void RecordReader::open(const InputFile& input, std::uint64_t offset, std::uint64_t size,
+                        std::string split_name) {
   input_ = input;
+  split_name_ = std::move(split_name);
   stream_ = nullptr;
   if (!traits_.opens_file) return start(offset, offset + size);
   const bool seekable = contents_.emplace(input, traits_, budget_).seekable() != nullptr;

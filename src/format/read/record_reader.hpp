@@ -29,9 +29,11 @@ class RecordReader {
 
   // If not, open() is given the whole file.
   virtual bool can_split(const InputFile& input) const = 0;
-  // Before the first map: measures the file, and throws if it cannot be of this format.
+  // Before the first map: measures the file or plans its splits. Throws if it cannot be of this
+  // format.
   virtual void check(InputFile& input, bool look_inside) = 0;
-  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size);
+  void open(const InputFile& input, std::uint64_t offset, std::uint64_t size,
+            std::string split_name = {});
   // The result lasts until the next call, and has read_slack. Empty at the end of the range.
   std::optional<Records> next(Unit unit);
   virtual std::size_t records_in_chunk() const = 0;
@@ -51,6 +53,7 @@ class RecordReader {
   const ReaderTraits traits_;
   const Budget budget_;
   InputFile input_;
+  std::string split_name_;
   InputStream* stream_ = nullptr;  // null if the reader opens no file
 
  private:

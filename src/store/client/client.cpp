@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
@@ -45,20 +46,21 @@ Rank Client::rank_for(DiskId disk) const {
 
 std::optional<FileStatus> Client::find_status(const std::string& path) {
   const auto entry = channel_->ask_master(of_master::Find{store_path(path)});
+  errno = ENOENT;
   return entry ? std::optional(to_status(*entry)) : std::nullopt;
 }
 
-std::vector<std::string> Client::list(const std::string& path) {
-  std::vector<std::string> names;
+std::vector<DirectoryEntry> Client::list(const std::string& path, bool /*with_status*/) {
+  std::vector<DirectoryEntry> entries;
   try {
     for (const Entry& entry : channel_->ask_master(of_master::List{store_path(path)})) {
-      names.push_back(entry.path.substr(entry.path.rfind('/') + 1));
+      entries.push_back({entry.path.substr(entry.path.rfind('/') + 1), false, to_status(entry)});
     }
   } catch (const ServiceError& error) {
     if (error.fault() != Fault::absent) throw;
     throw IoError("list", path, ENOENT);
   }
-  return names;
+  return entries;
 }
 
 // All are sent at once, so that they share the log's syncs.
@@ -77,7 +79,7 @@ void Client::rename(const Renames& renames) {
   change(std::move(operations));
 }
 
-void Client::remove(const std::string& path) {
+void Client::discard(const std::string& path, const std::string& /*trash*/) {
   const Reply reply = channel_->exchange(0, of_master::Change{op::Remove{store_path(path)}});
   if (reply.fault != Fault::absent) reply.check();
 }
@@ -113,13 +115,27 @@ std::shared_ptr<const Located> Client::locate(const std::string& path, std::uint
   return asked;
 }
 
-std::unique_ptr<StoredFile> Client::open(const std::string& path, const FileStatus* expected) {
+std::unique_ptr<OpenFile> Client::open(const std::string& path, const FileStatus* expected) {
   try {
-    return std::make_unique<FileReader>(shared_from_this(), locate(store_path(path), 0, expected));
+    return std::make_unique<FileReader>(path, shared_from_this(),
+                                        locate(store_path(path), 0, expected));
   } catch (const ServiceError& error) {
     if (error.fault() != Fault::absent) throw;
     throw IoError("read", path, ENOENT);
   }
+}
+
+std::optional<Placement> Client::placement(const std::string& path, const FileStatus& expected,
+                                           std::uint64_t offset) {
+  const std::uint64_t index = offset / chunk_size();
+  const auto located = locate(store_path(path), index, &expected);
+  std::set<std::string> nodes;
+  if (index - located->index < located->chunks.size()) {
+    for (const DiskId disk : located->chunks[index - located->index].disks) {
+      for (const Rank rank : layout_.ranks_of_disk[disk]) nodes.insert(layout_.node_of_rank[rank]);
+    }
+  }
+  return Placement{chunk_size() - offset % chunk_size(), {nodes.begin(), nodes.end()}};
 }
 
 void Client::report_bad_replica(ChunkId chunk, Rank server, const Reply& failure) {
@@ -240,7 +256,7 @@ void Client::write_file(const std::string& path, std::uint64_t size,
   channel_->ask_master(create);
 }
 
-void Client::write(const std::string& path, std::string_view bytes) {
+void Client::write(const std::string& path, std::string_view bytes, mode_t /*mode*/) {
   write_file(path, bytes.size(), [&](std::uint64_t offset, std::span<char> to) {
     bytes.copy(to.data(), to.size(), offset);
   });

@@ -3,28 +3,31 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/fs/volume.hpp"
+#include "store/paths.hpp"
 #include "store/protocol.hpp"
 #include "store/server/disk.hpp"
 
 namespace mr::detail::chunks {
 
 // The store's files, for any thread of one process. Paths may have the prefix store:.
-class Client final : public Volume, public std::enable_shared_from_this<Client> {
+class Client final : public FileSystem, public std::enable_shared_from_this<Client> {
  public:
   // With no `disk`, it watches this node's by itself.
   Client(std::shared_ptr<RpcChannel> channel, Layout layout, Rank rank,
          std::shared_ptr<WatchedDisk> disk = nullptr);
 
-  std::uint64_t chunk_size() const override { return layout_.config.chunk_size; }
+  std::string normal_path(const std::string& path) override { return store_name(store_path(path)); }
+  std::string real_path(const std::string& path) override { return normal_path(path); }
   std::optional<FileStatus> find_status(const std::string& path) override;
-  std::vector<std::string> list(const std::string& path) override;
-  std::unique_ptr<StoredFile> open(const std::string& path, const FileStatus* expected) override;
-  void write(const std::string& path, std::string_view bytes) override;
-  void upload(const std::string& local_path, const std::string& path) override;
+  std::vector<DirectoryEntry> list(const std::string& path, bool with_status) override;
+  std::unique_ptr<OpenFile> open(const std::string& path, const FileStatus* expected) override;
+  std::optional<Placement> placement(const std::string& path, const FileStatus& expected,
+                                     std::uint64_t offset) override;
+  // Each change is atomic, and durable when the call returns.
+  void write(const std::string& path, std::string_view bytes, mode_t mode) override;
   void rename(const Renames& renames) override;
-  void remove(const std::string& path) override;
-
+  void discard(const std::string& path, const std::string& trash) override;
+  void upload(const std::string& local_path, const std::string& path);
   // In order. Their paths are the catalog's own.
   void change(std::vector<Operation> operations);
 
@@ -47,6 +50,7 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
   std::shared_ptr<const Located> locate(const std::string& path, std::uint64_t index,
                                         const FileStatus* expected);
 
+  std::uint64_t chunk_size() const { return layout_.config.chunk_size; }
   RpcChannel& channel() const { return *channel_; }
   const Layout& layout() const { return layout_; }
   Rank rank() const { return rank_; }
@@ -74,9 +78,8 @@ class Client final : public Volume, public std::enable_shared_from_this<Client> 
 };
 
 inline std::shared_ptr<Client> mounted_client() {
-  return std::static_pointer_cast<Client>(mounted_volume());
+  return std::static_pointer_cast<Client>(mounted_store());
 }
-inline void mount_client(std::shared_ptr<Client> client) { mount_volume(std::move(client)); }
 
 FileStatus to_status(const Entry& entry);
 

@@ -6,7 +6,7 @@
 
 namespace mr::detail::chunks {
 
-void FileReader::relocate(std::uint64_t index, bool afresh) {
+void FileReader::relocate(std::uint64_t index, bool afresh) const {
   const FileStatus expected = status();
   const auto located = client_->locate(opened_->entry.path, index, afresh ? nullptr : &expected);
   if (located->first_chunk != opened_->first_chunk ||
@@ -18,23 +18,13 @@ void FileReader::relocate(std::uint64_t index, bool afresh) {
   located_ = located;
 }
 
-const ChunkRef& FileReader::chunk_at(std::uint64_t index) {
+const ChunkRef& FileReader::chunk_at(std::uint64_t index) const {
   if (index - located_->index >= located_->chunks.size()) relocate(index, false);
   return located_->chunks[index - located_->index];
 }
 
-std::vector<std::string> FileReader::nodes_at(std::uint64_t offset) {
-  if (offset >= opened_->entry.size) return {};
-  std::set<std::string> nodes;
-  for (const DiskId disk : chunk_at(offset / client_->chunk_size()).disks) {
-    for (const Rank rank : client_->layout().ranks_of_disk[disk])
-      nodes.insert(client_->layout().node_of_rank[rank]);
-  }
-  return {nodes.begin(), nodes.end()};
-}
-
 // Replicas move, so it asks the master again for as long as that has others to offer.
-void FileReader::read_blocks(std::uint64_t index, std::uint32_t offset, std::span<char> to) {
+void FileReader::read_blocks(std::uint64_t index, std::uint32_t offset, std::span<char> to) const {
   for (ChunkRef chunk = chunk_at(index);;) {
     if (std::exchange(local_id_, chunk.id) != chunk.id) local_.reset();
     if (client_->read_chunk(chunk, offset, to, local_)) return;
@@ -47,7 +37,7 @@ void FileReader::read_blocks(std::uint64_t index, std::uint32_t offset, std::spa
   }
 }
 
-std::size_t FileReader::read_some(std::uint64_t offset, std::span<char> to) {
+std::size_t FileReader::read_some(std::uint64_t offset, std::span<char> to) const {
   if (offset - kept_offset_ < kept_.size())
     return kept_.copy(to.data(), to.size(), offset - kept_offset_);
   const std::uint64_t chunk_size = client_->chunk_size();
@@ -82,7 +72,7 @@ std::size_t FileReader::read_some(std::uint64_t offset, std::span<char> to) {
   return read_some(offset, to);
 }
 
-std::size_t FileReader::read_at(std::uint64_t offset, char* to, std::size_t size) {
+std::size_t FileReader::read(std::uint64_t offset, char* to, std::size_t size) const {
   size = std::min<std::uint64_t>(size, opened_->entry.size - std::min(offset, opened_->entry.size));
   if (offset != next_) run_ = 0;
   for (std::size_t done = 0; done < size;)

@@ -63,7 +63,7 @@ class ChildChannel final : public RpcChannel {
 
 }  // namespace
 
-ForkProxy::ForkProxy() : client_(std::static_pointer_cast<Client>(mounted_volume())) {
+ForkProxy::ForkProxy() : client_(mounted_client()) {
   if (!client_) return;
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets_.data()) != 0) {
     throw std::system_error(errno, std::generic_category());
@@ -96,8 +96,8 @@ void ForkProxy::serve() const {
 
 void ForkProxy::use_in_child() const {
   if (!client_) return;
-  mount_volume(std::make_shared<Client>(std::make_shared<ChildChannel>(sockets_[1]),
-                                        client_->layout(), client_->rank()));
+  mount_store(std::make_shared<Client>(std::make_shared<ChildChannel>(sockets_[1]),
+                                       client_->layout(), client_->rank()));
 }
 
 }  // namespace mr::detail::chunks

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/fs/volume.hpp"
 #include "base/text.hpp"
+#include "store/paths.hpp"
 
 namespace mr::detail::chunks {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/checksum.hpp"
 #include "base/fs/file.hpp"
-#include "base/fs/volume.hpp"
 #include "store/master/metadata_files.hpp"
+#include "store/paths.hpp"
 
 namespace mr::detail::chunks {
 namespace {
