@@ -1,8 +1,21 @@
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
+# The launcher links neither MPI nor the library. All but its main() is also for submit and the tests.
+file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
+list(FILTER launcher_sources EXCLUDE REGEX "/main.cpp$")
+add_library(launcher STATIC ${launcher_sources})
+target_include_directories(launcher PUBLIC .)
+target_compile_features(launcher PUBLIC cxx_std_20)
+target_compile_options(launcher PRIVATE $<$<CONFIG:Release>:-O0>) # it only waits, so build it soon
+target_link_libraries(launcher PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+mr_unite(launcher)
+add_executable(mrapp-launch launcher/main.cpp)
+target_compile_options(mrapp-launch PRIVATE $<$<CONFIG:Release>:-O0>)
+target_link_libraries(mrapp-launch PRIVATE launcher)
+
 file(GLOB_RECURSE jobs CONFIGURE_DEPENDS mrapp/*.cpp)
 add_library(mrapp_objects OBJECT ${jobs}) # the tests link them again, with faults
-target_link_libraries(mrapp_objects PUBLIC mr::mr PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
+target_link_libraries(mrapp_objects PUBLIC mr::mr launcher PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
 target_include_directories(mrapp_objects PRIVATE mrapp)
 mr_unite(mrapp_objects)
 if(MR_UNITY) # each job keeps its options at file scope, under names that the others use locally
@@ -10,15 +23,9 @@ if(MR_UNITY) # each job keeps its options at file scope, under names that the ot
 endif()
 add_executable(mrapp)
 target_link_libraries(mrapp PRIVATE mrapp_objects)
-set(launcher ${PROJECT_SOURCE_DIR}/slurm/mrapp-launch)
-get_target_property(programs mrapp RUNTIME_OUTPUT_DIRECTORY)
-if(NOT programs)
-  set(programs ${CMAKE_CURRENT_BINARY_DIR})
-endif()
-configure_file(${launcher} ${programs}/mrapp-launch COPYONLY)
+add_dependencies(mrapp mrapp-launch)
 
-install(TARGETS mrapp)
-install(PROGRAMS ${launcher} TYPE BIN)
+install(TARGETS mrapp mrapp-launch)
 install(DIRECTORY ../slurm/ examples/streaming/ DESTINATION ${CMAKE_INSTALL_DATADIR}/mrapp/slurm
         FILES_MATCHING PATTERN *.sbatch PATTERN *.py)
 install(FILES ../packaging/mrapp.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

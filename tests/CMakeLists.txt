@@ -36,7 +36,7 @@ add_dependencies(store-client slow-disk)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE cluster_simulation GTest::gtest_main rapidcheck)
+target_link_libraries(unit-tests PRIVATE cluster_simulation launcher GTest::gtest_main rapidcheck)
 mr_unite(unit-tests)
 # GCC bug 80635: false on an empty std::optional.
 target_compile_options(unit-tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -1,22 +1,15 @@
 // `mrapp submit`: writes an sbatch script around mrapp-launch, and submits it.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <random>
 
 #include "jobs.hpp"
+#include "launcher/subprocess.hpp"
 
 namespace mrapp {
 namespace {
-
-using Words = std::vector<std::string>;
 
 constexpr const char* usage =
     R"(Usage: mrapp submit [--dry-run] [SBATCH OPTIONS] -- JOB [OPTIONS] INPUT... -o OUT
@@ -25,26 +18,6 @@ Writes mrapp-JOB-NUMBER.sbatch here and submits it; --dry-run prints it instead.
 JOB is one of mrapp's, or the path of a program of your own, with a slash in it.
 Options of mrapp-launch go among sbatch's, in the form --tries=3.
 )";
-
-bool is_plain(const std::string& word) {
-  return !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
-    return (letter < 0x80 && std::isalnum(letter) != 0) ||
-           std::strchr("-_./:=,+@%", letter) != nullptr;
-  });
-}
-
-// sbatch refuses a script that holds CRLF, so control characters are spelt out.
-std::string for_shell(const std::string& word) {
-  if (is_plain(word)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) {
-    const auto byte = static_cast<unsigned char>(letter);
-    quoted += letter == '\'' ? "'\\''"
-              : byte < 0x20  ? fmt::format("'$'\\x{:02x}''", byte)
-                             : std::string(1, letter);
-  }
-  return quoted + '\'';
-}
 
 // In a #SBATCH line a backslash escapes anything, also between quotes.
 std::string for_sbatch(const std::string& word) {
@@ -69,7 +42,7 @@ std::string script_for(const Words& options, const Words& job, const std::string
   std::string script =
       "#!/bin/bash\n# Written by mrapp submit.\n#SBATCH --job-name=" + for_sbatch(name) +
       "\n#SBATCH --no-kill --requeue --open-mode=append";
-  std::string command = "exec " + for_shell(launcher);
+  std::string command = "exec " + for_shell(launcher.string());
   for (const std::string& option : options) {
     if (option == ":") {
       throw std::invalid_argument(
@@ -81,40 +54,7 @@ std::string script_for(const Words& options, const Words& job, const std::string
       script += (option.starts_with('-') ? "\n#SBATCH " : " ") + for_sbatch(option);
     }
   }
-  for (const std::string& word : job) command += ' ' + for_shell(word);
-  return script + "\n\n" + command + '\n';
-}
-
-// The exit status; empty if it could not be started.
-std::optional<int> run_and_wait(Words command, bool silenced) {
-  std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  posix_spawn_file_actions_t actions{};
-  posix_spawn_file_actions_init(&actions);
-  if (silenced) posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = 0;
-  if (error != 0 || waitpid(child, &status, 0) != child) return std::nullopt;
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
-}
-
-bool is_accepted(const Words& job) {
-  setenv("MRAPP_PRINT_OUTPUT", "1", 1);
-  const auto status = run_and_wait(job, true);
-  unsetenv("MRAPP_PRINT_OUTPUT");
-  if (!status) throw std::runtime_error("cannot run " + for_shell(job[0]));
-  return *status == 0;
-}
-
-// The job's options may hold passwords.
-void write_private(const std::string& path, const std::string& text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  const bool written = file >= 0 && dprintf(file, "%s", text.c_str()) == std::ssize(text);
-  if (file < 0 || close(file) != 0 || !written)
-    throw std::runtime_error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  return script + "\n\n" + command + ' ' + for_shell(job) + '\n';
 }
 
 int submit_job(const Words& arguments) {
@@ -143,19 +83,19 @@ int submit_job(const Words& arguments) {
   // A bad command is refused now, and not after a wait in the queue.
   const bool has_main =
       std::ranges::none_of(options, [](auto& each) { return each.starts_with("--job-out="); });
-  if (has_main && !is_accepted(job)) return static_cast<int>(mr::Status::refused);
+  if (has_main &&
+      Subprocess(job, {.errors = Stream::inherited, .variables = {"MRAPP_PRINT_OUTPUT=1"}})
+              .wait() != 0)
+    return static_cast<int>(mr::Status::refused);
   if (dry_run) {
     fmt::print("{}", script);
     return 0;
   }
+  if (find_program("sbatch").empty())
+    throw std::runtime_error("cannot run sbatch; without Slurm, use mrapp-launch");
   const std::string path = fmt::format("{}-{}.sbatch", name, std::random_device()());
   write_private(path, script);
-  const auto status = run_and_wait({"sbatch", path}, false);
-  if (!status) {
-    std::filesystem::remove(path);
-    throw std::runtime_error("cannot run sbatch; without Slurm, use mrapp-launch");
-  }
-  return *status;
+  return Subprocess({"sbatch", path}, {Stream::inherited, Stream::inherited}).wait();
 }
 
 }  // namespace
