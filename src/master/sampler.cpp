@@ -13,7 +13,7 @@
 #include "base/text.hpp"
 #include "format/read/record_reader.hpp"
 #include "job/messages.hpp"
-#include "sort/range_partition.hpp"
+#include "sort/collect/range_partition.hpp"
 #include "sort/spill_file.hpp"
 #include "store/client/fork_proxy.hpp"
 #include "task/child_process.hpp"

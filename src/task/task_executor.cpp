@@ -7,9 +7,9 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "format/write/file_sink.hpp"
-#include "sort/grouped_keys.hpp"
-#include "sort/merge_passes.hpp"
-#include "sort/split_groups.hpp"
+#include "sort/merge/grouped_keys.hpp"
+#include "sort/merge/merge_passes.hpp"
+#include "sort/merge/split_groups.hpp"
 #include "task/part_output.hpp"
 
 namespace mr::detail {

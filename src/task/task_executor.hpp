@@ -6,9 +6,9 @@
 
 #include "base/budget.hpp"
 #include "format/read/record_reader.hpp"
-#include "sort/merger.hpp"
-#include "sort/pair_collector.hpp"
-#include "sort/range_partition.hpp"
+#include "sort/collect/pair_collector.hpp"
+#include "sort/collect/range_partition.hpp"
+#include "sort/merge/merger.hpp"
 #include "task/task_context.hpp"
 
 namespace mr::detail {

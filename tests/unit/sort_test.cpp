@@ -1,7 +1,7 @@
 #include <map>
 
-#include "sort/merge_passes.hpp"
-#include "sort/pair_collector.hpp"
+#include "sort/collect/pair_collector.hpp"
+#include "sort/merge/merge_passes.hpp"
 #include "support/files.hpp"
 #include "support/property.hpp"
 

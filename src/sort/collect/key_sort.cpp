@@ -1,4 +1,4 @@
-#include "sort/key_sort.hpp"
+#include "sort/collect/key_sort.hpp"
 
 namespace mr::detail {
 namespace {

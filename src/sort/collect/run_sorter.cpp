@@ -1,4 +1,4 @@
-#include "sort/run_sorter.hpp"
+#include "sort/collect/run_sorter.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "sort/merger.hpp"
+#include "sort/merge/merger.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sort/pair_collector.hpp"
+#include "sort/collect/pair_collector.hpp"
 
 #include <fmt/format.h>
 

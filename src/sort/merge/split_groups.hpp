@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "sort/grouped_keys.hpp"
-#include "sort/merger.hpp"
+#include "sort/merge/grouped_keys.hpp"
+#include "sort/merge/merger.hpp"
 #include "sort/spill_file.hpp"
 
 namespace mr::detail {

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "base/budget.hpp"
-#include "sort/arena.hpp"
-#include "sort/combine_table.hpp"
-#include "sort/run_sorter.hpp"
+#include "sort/collect/arena.hpp"
+#include "sort/collect/combine_table.hpp"
+#include "sort/collect/run_sorter.hpp"
 
 namespace mr::detail {
 

@@ -1,4 +1,4 @@
-#include "sort/split_groups.hpp"
+#include "sort/merge/split_groups.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
-#include "sort/merge_passes.hpp"
-#include "sort/pair_collector.hpp"
+#include "sort/collect/pair_collector.hpp"
+#include "sort/merge/merge_passes.hpp"
 
 namespace mr::detail {
 namespace {

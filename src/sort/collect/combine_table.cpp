@@ -1,4 +1,4 @@
-#include "sort/combine_table.hpp"
+#include "sort/collect/combine_table.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -7,10 +7,10 @@
 
 #include "base/budget.hpp"
 #include "mr/detail/job_spec.hpp"
-#include "sort/arena.hpp"
-#include "sort/key_sort.hpp"
+#include "sort/collect/arena.hpp"
+#include "sort/collect/key_sort.hpp"
+#include "sort/collect/range_partition.hpp"
 #include "sort/map_output.hpp"
-#include "sort/range_partition.hpp"
 #include "sort/run_writer.hpp"
 
 namespace mr::detail {

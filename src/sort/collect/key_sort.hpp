@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "sort/arena.hpp"
+#include "sort/collect/arena.hpp"
 
 namespace mr::detail {
 

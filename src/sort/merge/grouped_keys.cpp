@@ -1,4 +1,4 @@
-#include "sort/grouped_keys.hpp"
+#include "sort/merge/grouped_keys.hpp"
 
 namespace mr::detail {
 

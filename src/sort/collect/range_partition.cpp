@@ -1,4 +1,4 @@
-#include "sort/range_partition.hpp"
+#include "sort/collect/range_partition.hpp"
 
 #include <algorithm>
 #include <bit>

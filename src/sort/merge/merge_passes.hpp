@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sort/merger.hpp"
+#include "sort/merge/merger.hpp"
 #include "sort/spill_file.hpp"
 
 namespace mr::detail {

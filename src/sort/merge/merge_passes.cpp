@@ -1,4 +1,4 @@
-#include "sort/merge_passes.hpp"
+#include "sort/merge/merge_passes.hpp"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 
 #include "base/buffer.hpp"
 #include "mr/detail/job_spec.hpp"
-#include "sort/arena.hpp"
+#include "sort/collect/arena.hpp"
 
 namespace mr::detail {
 
