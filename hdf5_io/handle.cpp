@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <string>
-
 namespace mr::detail::h5 {
 
 namespace {

@@ -5,7 +5,7 @@ include(GoogleTest)
 # Tests may see every layer.
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE . ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support INTERFACE mr::mr fmt::fmt PkgConfig::highway)
+target_link_libraries(test_support INTERFACE mr::mr fmt::fmt PkgConfig::highway nlohmann_json::nlohmann_json)
 
 add_library(cluster_simulation STATIC simulation/cluster.cpp)
 target_link_libraries(cluster_simulation PUBLIC test_support)

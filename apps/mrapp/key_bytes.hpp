@@ -1,7 +1,6 @@
 // Fields as bytes whose memcmp order is the order wanted.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 

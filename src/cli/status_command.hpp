@@ -1,7 +1,6 @@
 // `mrapp status`: a job as seen through its files alone.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

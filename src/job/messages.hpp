@@ -107,7 +107,7 @@ struct Save {
   MR_FIELDS(outputs)
 };
 
-// The launch is outcome: cut the wave short.
+// The launch is ending: cut the wave short.
 struct Halt : Empty {};
 
 // The master took this worker for dead, and gave its work to others.

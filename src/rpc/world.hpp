@@ -2,7 +2,6 @@
 
 #include <mpi.h>
 
-#include <memory>
 #include <string>
 #include <vector>
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <string_view>
 
 #include "mr/detail/numbers.hpp"
 

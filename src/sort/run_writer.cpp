@@ -1,7 +1,5 @@
 #include "sort/run_writer.hpp"
 
-#include <array>
-
 #include "base/checksum.hpp"
 
 namespace mr::detail {

@@ -18,11 +18,6 @@ constexpr std::array locality_fields{std::pair("local_bytes", &LocalityTally::lo
                                      std::pair("local_tasks", &LocalityTally::local_tasks),
                                      std::pair("hinted_tasks", &LocalityTally::hinted_tasks)};
 
-Json json_of(const TaskTally& tally) {
-  return {{"total", tally.total},   {"done", tally.done},       {"run", tally.run},
-          {"reused", tally.reused}, {"backups", tally.backups}, {"failed", tally.failed}};
-}
-
 Json json_of(const WorkerTally& worker) {
   return {{"node", worker.node},
           {"map_tasks", worker.map_tasks},
@@ -57,7 +52,7 @@ TaskTally tally_of(const Json& json) {
 TaskTally as_replayed(const TaskTally& tally) { return {tally.total, tally.done, 0, tally.total}; }
 
 template <class T>
-Json json_of(const std::vector<T>& items) {
+Json list_of(const std::vector<T>& items) {
   Json list = Json::array();
   for (const T& item : items) list.push_back(json_of(item));
   return list;
@@ -93,7 +88,18 @@ std::string worker_name(std::size_t worker, const std::string& node) {
   return fmt::format("rank {}{}{}", worker + 1, node.empty() ? "" : " on ", node);
 }
 
-std::string to_json(const JobReport& report) {
+Json json_of(const TaskTally& tally) {
+  return {{"total", tally.total},   {"done", tally.done},       {"run", tally.run},
+          {"reused", tally.reused}, {"backups", tally.backups}, {"failed", tally.failed}};
+}
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string to_json(const JobReport& report) { return dump(json_of(report)); }
+
+Json json_of(const JobReport& report) {
   Json json{{version_key, 1}, {"job", report.job}};
   json["state"] = name_of(report.status);
   if (!report.launch.empty()) json["launch"] = report.launch;
@@ -112,17 +118,17 @@ std::string to_json(const JobReport& report) {
     json["seconds"][phase] = std::round(seconds * 1e4) / 1e4;
   }
   json["seconds_in_all"] = std::round(report.seconds_in_all * 1e4) / 1e4;
-  json["workers"] = json_of(report.workers);
-  json["skipped_records"] = json_of(report.skipped);
-  if (!report.stages.empty()) json["stages"] = json_of(report.stages);
+  json["workers"] = list_of(report.workers);
+  json["skipped_records"] = list_of(report.skipped);
+  if (!report.stages.empty()) json["stages"] = list_of(report.stages);
   json["files"] = report.files;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json;
 }
 
 std::string relabelled(const std::string& json, const std::string& launch) {
   Json report = Json::parse(json);
   report["launch"] = launch;
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump(report);
 }
 
 std::string to_summary(const JobReport& report) {
@@ -149,8 +155,11 @@ std::string to_summary(const JobReport& report) {
 }
 
 std::optional<JobReport> report_from_json(const std::string& json) {
+  return report_of(Json::parse(json, nullptr, false));
+}
+
+std::optional<JobReport> report_of(const Json& stored) {
   try {
-    const Json stored = Json::parse(json);
     if (!stored.contains(version_key)) return std::nullopt;
     JobReport report{.job = stored.at("job"), .message = stored.value("message", "")};
     for (const Status status : {Status::failed, Status::stopped}) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -92,5 +93,11 @@ std::string to_summary(const JobReport& report);
 // Adds a stage's report to its pipeline's, and returns the stage's own counters.
 Counters add_stage(JobReport& pipeline, const std::string& name, const std::string& json,
                    bool replayed);
+
+// For the files that hold a report among other things.
+nlohmann::ordered_json json_of(const TaskTally& tally);
+nlohmann::ordered_json json_of(const JobReport& report);
+std::optional<JobReport> report_of(const nlohmann::ordered_json& stored);
+std::string dump(const nlohmann::ordered_json& json);
 
 }  // namespace mr::detail

@@ -27,10 +27,10 @@ constexpr const char* status_version_key = "mrapp_status_version";
 constexpr double rate_window = 10;
 constexpr std::size_t most_skipped_shown = 50;
 
-nlohmann::ordered_json status_of(const TaskTally& tally) {
-  return {{"total", tally.total},    {"done", tally.done}, {"running", tally.running},
-          {"failed", tally.failed},  {"run", tally.run},   {"reused", tally.reused},
-          {"backups", tally.backups}};
+Json with_running(const TaskTally& tally) {
+  Json json = json_of(tally);
+  json["running"] = tally.running;
+  return json;
 }
 
 std::string text_of(const TaskTally& tally) {
@@ -68,7 +68,7 @@ void abridge(JobReport& report) {
 std::string to_stored_json(const Snapshot& snapshot) {
   const nlohmann::json json{
       {status_version_key, 1},
-      {"report", nlohmann::json::parse(to_json(snapshot.report))},
+      {"report", nlohmann::json(json_of(snapshot.report))},
       {"running", {snapshot.report.maps.running, snapshot.report.reduces.running}},
       {"state", snapshot.state},
       {"phase", snapshot.phase},
@@ -84,7 +84,7 @@ std::optional<Snapshot> from_stored_json(const std::string& json) {
   try {
     const auto stored = nlohmann::json::parse(json);
     if (stored.at(status_version_key) != 1) return std::nullopt;
-    const auto report = report_from_json(stored.at("report").dump());
+    const auto report = report_of(Json(stored.at("report")));
     if (!report) return std::nullopt;
     Snapshot snapshot{*report,
                       stored.at("state"),
@@ -127,14 +127,14 @@ std::string to_status_json(const Snapshot& snapshot) {
       {"updated", snapshot.updated},
       {"seconds", std::round(snapshot.seconds * 10) / 10},
       {"seconds_left", snapshot.seconds_left ? Json(std::ceil(*snapshot.seconds_left)) : Json()},
-      {"map_tasks", status_of(report.maps)},
-      {"reduce_tasks", status_of(report.reduces)},
+      {"map_tasks", with_running(report.maps)},
+      {"reduce_tasks", with_running(report.reduces)},
       {"bytes_per_second",
        {{"input", rates.input}, {"shuffle", rates.shuffle}, {"output", rates.output}}},
       {"workers", report.workers.size()},
       {"dead_workers", snapshot.dead_workers()},
       {"counters", report.counters}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump(json);
 }
 
 std::string to_status_text(const Snapshot& snapshot) {

@@ -1,8 +1,6 @@
 // All that the ranks of a store ask of each other. File data never goes to or from the master.
 #pragma once
 
-#include <variant>
-
 #include "rpc/rpc_channel.hpp"
 #include "store/master/replica_manager.hpp"
 

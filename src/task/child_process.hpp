@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "task/signals.hpp"
 #include "mr/options.hpp"
+#include "task/signals.hpp"
 
 namespace mr::detail {
 

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "base/fs/file.hpp"
-#include "job/attempt.hpp"
 #include "format/codec/file_contents.hpp"
+#include "job/attempt.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "sort/spill_file.hpp"
 

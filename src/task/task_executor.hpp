@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <span>
 
 #include "base/budget.hpp"
 #include "format/read/record_reader.hpp"

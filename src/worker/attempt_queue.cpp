@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "store/client/fork_proxy.hpp"
 #include "task/failure_report.hpp"

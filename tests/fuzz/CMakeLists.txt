@@ -37,4 +37,4 @@ mr_fuzzer(patterns LIBRARIES PkgConfig::re2
                   src/base/scan.cpp)
 mr_fuzzer(store_log LIBRARIES mr_base
           SOURCES src/store/master/catalog.cpp src/store/server/chunk_file.cpp src/store/server/disk_watchdog.cpp
-                  src/store/master/log.cpp src/store/client/record_frame.cpp)
+                  src/store/master/log.cpp src/store/client/record_frame.cpp src/store/paths.cpp)

@@ -2,9 +2,9 @@
 
 #include "apps/mrapp/stream/hadoop_lines.hpp"
 #include "base/errors.hpp"
+#include "format/input/splits.hpp"
 #include "format/read/cursor_reader.hpp"
 #include "format/write/file_sink.hpp"
-#include "format/input/splits.hpp"
 #include "mr/mapreduce.hpp"
 #include "support/files.hpp"
 #include "support/property.hpp"

@@ -1,6 +1,6 @@
 #include "base/errors.hpp"
-#include "format/read/line_reader.hpp"
 #include "format/input/splits.hpp"
+#include "format/read/line_reader.hpp"
 #include "support/files.hpp"
 #include "support/property.hpp"
 

@@ -5,7 +5,6 @@
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <cerrno>
 #include <filesystem>
 
 namespace mr::detail {

@@ -1,7 +1,6 @@
 // `mrapp fs`.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -7,8 +7,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "format/output_names.hpp"
 #include "format/codec/text_check.hpp"
+#include "format/output_names.hpp"
 
 namespace mr::detail {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "base/buffer.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"

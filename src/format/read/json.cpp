@@ -3,8 +3,8 @@
 #include <stdexcept>
 
 #include "base/text.hpp"
-#include "format/read/python_json.hpp"
 #include "format/codec/text_check.hpp"
+#include "format/read/python_json.hpp"
 #include "mr/formats.hpp"
 
 namespace mr {

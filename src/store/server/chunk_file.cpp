@@ -1,7 +1,5 @@
 #include "store/server/chunk_file.hpp"
 
-#include <algorithm>
-
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "store/server/disk_watchdog.hpp"

@@ -2,7 +2,6 @@
 // docs/formats.md.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "base/fs/file.hpp"
