@@ -19,7 +19,7 @@ std::string grouped_file(const std::vector<std::string>& groups) {
   return fmt::format("{}{}{:08}", bytes, footer, footer.size());
 }
 
-struct Groups : Reader<std::string> {
+struct WordGroups : Reader<std::string> {
   ReaderTraits traits() const override { return {.splittable = splittable, .opens_file = false}; }
 
   std::optional<std::vector<Split>> plan_splits(const std::string& path,
@@ -58,7 +58,7 @@ class PlannedSplits : public JobTest {
     set_inputs(
         {grouped_file({"d c", "b", "", "a a a a f"}), grouped_file({}), grouped_file({"e"})});
   }
-  static auto listing(const Groups& reader = {}) {
+  static auto listing(const WordGroups& reader = {}) {
     return Job<>("list").map(reader, [](const std::string& word, auto& out) {
       if (word == "c" && throws) throw std::runtime_error("bad");
       out.write(fmt::format("{}:{}@{} ", word, out.file_index(), out.offset()));
@@ -83,10 +83,11 @@ TEST_F(PlannedSplits, ABadRecordIsSkippedAlone) {
 
 TEST_F(PlannedSplits, AreSampledForRangePartitions) {
   options_.reducers = 3;
-  const auto job = Job<std::string, std::uint64_t>("sorted")
-                       .map(Groups{}, [](const std::string& word, auto& out) { out.emit(word, 1); })
-                       .partition_by_range()
-                       .combine(std::plus{});
+  const auto job =
+      Job<std::string, std::uint64_t>("sorted")
+          .map(WordGroups{}, [](const std::string& word, auto& out) { out.emit(word, 1); })
+          .partition_by_range()
+          .combine(std::plus{});
   const auto parts = run(job);
   EXPECT_EQ(parts.at(0) + parts.at(1) + parts.at(2), "a\t4\nb\t1\nc\t1\nd\t1\ne\t1\nf\t1\n");
   EXPECT_NE(parts[2].find('f'), std::string::npos);
@@ -95,7 +96,7 @@ TEST_F(PlannedSplits, AreSampledForRangePartitions) {
 TEST_F(PlannedSplits, ServeReadAllAndListFiles) {
   MPI_Barrier(MPI_COMM_WORLD);
   std::string all;
-  read_all(Groups{}, options_.inputs, [&](const std::string& word) { all += word; });
+  read_all(WordGroups{}, options_.inputs, [&](const std::string& word) { all += word; });
   EXPECT_EQ(all, "dcbaaaafe");
   const auto files = list_files(directory_ + "/in[12]");
   ASSERT_EQ(files.size(), 2);
@@ -105,7 +106,7 @@ TEST_F(PlannedSplits, ServeReadAllAndListFiles) {
 }
 
 TEST_F(PlannedSplits, AWrongPlanIsNamed) {
-  Groups reader;
+  WordGroups reader;
   reader.understatement = 3;
   EXPECT_NE(failure_of(listing(reader)).find("more records than its planned size"),
             std::string::npos);
