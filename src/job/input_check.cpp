@@ -173,7 +173,7 @@ FileDigester::FileDigester(const JobSpec& spec, const JobRecord& job,
   });
 }
 
-FileDigester::~FileDigester() {
+void FileDigester::stop() {
   cancelled_ = true;
   if (thread_.joinable()) thread_.join();
 }

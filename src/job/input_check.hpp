@@ -26,8 +26,10 @@ class FileDigester {
   FileDigester(const JobSpec& spec, const JobRecord& job, std::vector<std::uint64_t> known);
   FileDigester(const FileDigester&) = delete;
   FileDigester& operator=(const FileDigester&) = delete;
-  ~FileDigester();
+  ~FileDigester() { stop(); }
 
+  // Waits for the read that is under way.
+  void stop();
   // As InputDigests::files, so far. Any thread may ask.
   std::vector<std::uint64_t> digests();
 

@@ -36,6 +36,8 @@ void JobOutput::checkpoint(TaskResults::Snapshot& snapshot) try {
 }
 
 bool JobOutput::finish(TaskResults::Snapshot& snapshot, JobReport& report) {
+  // On this thread, since a read of the store returns only while the main thread polls.
+  file_digester_->stop();
   try {
     const double started = steady_seconds();
     checkpoint(snapshot);

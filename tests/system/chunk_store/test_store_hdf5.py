@@ -54,6 +54,14 @@ def test_input_gives_what_plain_files_give(store, source, options):
     assert f"count\t{20_000 if 'linked' in source else 40_000}\n" in joined("out").decode()
 
 
+def test_a_job_ends_while_rank_0_is_still_summing_its_input(store):
+    with h5py.File("in.h5", "w") as file:
+        file["small"], file["large"] = [1.0], numpy.zeros(5_000_000)
+    store.fs("put", "in.h5", "/in.h5", "--replicas", 1)
+    store.run("mrapp", "histogram", "store:/in.h5:/small", "--min", 0, "--max", 2, "-o", "out")
+    assert joined("out").startswith(b"count\t1\n")
+
+
 def test_output_and_its_view_are_in_the_store(store):
     mass = write_runs()
     store.fs("put", "in", "/in")

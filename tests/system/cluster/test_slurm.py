@@ -148,8 +148,9 @@ def test_under_srun_an_early_death_costs_one_try(slurm, tmp_path):
     trouble = Batch(slurm, tmp_path, passes=0)
     batch = trouble.submit("--with=srun")
     wait_until(lambda: len(trouble.events("map")) >= 5)
+    tries = batch.log().count("starting try")  # a rank of Open MPI 4.1 may have crashed in MPI_Init
     trouble.send(3, signal.SIGKILL)
-    wait_until(lambda: "try 2" in batch.log() or batch.has_ended(), pause=0.1)
+    wait_until(lambda: batch.log().count("starting try") > tries or batch.has_ended(), pause=0.1)
     assert trouble.finish(batch)["map_tasks"]["reused"] == 0
 
 
