@@ -79,7 +79,10 @@ void MetadataDirectory::put(const std::string& path, std::string_view bytes, mod
 
 void MetadataDirectory::discard(const std::string& path) {
   if (!exists(path)) return;
-  file_system_of(path)->discard(path, join(launch_directory(), fmt::format("old-{}", ++discards_)));
+  // After the commit there is no launch directory, and only files in the store are left to go.
+  const std::string trash =
+      lease_ ? join(launch_directory(), fmt::format("old-{}", ++discards_)) : "";
+  file_system_of(path)->discard(path, trash);
 }
 
 }  // namespace mr::detail

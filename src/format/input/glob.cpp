@@ -35,9 +35,15 @@ Result for_glob(Result on_failure, const auto& call) {
   return on_failure;
 }
 
+// glob(3) drops the slash of a root that has a scheme.
+std::string with_root(const std::string& path) {
+  return path == scheme_of(path + '/') ? path + '/' : path;
+}
+
 int glob_status(const char* path, struct stat* to) {
   return for_glob(-1, [&] {
-    to->st_mode = status_of(path).kind == FileStatus::Kind::directory ? S_IFDIR : S_IFREG;
+    to->st_mode =
+        status_of(with_root(path)).kind == FileStatus::Kind::directory ? S_IFDIR : S_IFREG;
     return 0;
   });
 }
@@ -46,7 +52,7 @@ std::vector<std::string> match(const std::string& pattern) {
   glob_t found{};
   found.gl_opendir = [](const char* path) {
     return for_glob<void*>(nullptr,
-                           [&] { return new GlobDirectory{list_directory(join(path, ""))}; });
+                           [&] { return new GlobDirectory{list_directory(with_root(path))}; });
   };
   found.gl_readdir = [](void* directory) -> dirent* {
     auto& [names, entry] = *static_cast<GlobDirectory*>(directory);
