@@ -6,6 +6,7 @@ import sys
 
 import harness
 import real_work
+import regression
 import resilience
 import speed
 import store
@@ -16,7 +17,7 @@ BENCHMARKS = {each.__name__: each for each in [
     speed.wordcount, speed.tree, speed.scaling, speed.memory, speed.sort, speed.sort_tight,
     speed.sort_large, speed.grep, speed.overhead, resilience.checkpoints, resilience.stragglers,
     resilience.restart, resilience.simulation, real_work.dedup, real_work.kmers, real_work.stream,
-    real_work.in_memory, store.store, store.store_put, store.store_master]}
+    real_work.in_memory, store.store, store.store_put, store.store_master, regression.against]}
 
 
 def main() -> None:

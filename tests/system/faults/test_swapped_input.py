@@ -31,7 +31,8 @@ def edited(text, at):
 def stop_after_maps(job, count):
     with job.start_held("map", count + 1) as running:
         # The last of them may still be syncing its part.
-        wait_until(lambda: json.loads(mrapp("status", job.out, "--json").stdout)["map_tasks"]["done"] == count)
+        wait_until(lambda: count == json.loads(
+            mrapp("status", job.out, "--json").stdout)["map_tasks"]["done"])
         running.send(0, signal.SIGUSR1)
         assert running.wait() == 75
     assert job.report()["map_tasks"]["done"] == count
