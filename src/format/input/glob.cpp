@@ -49,6 +49,8 @@ int glob_status(const char* path, struct stat* to) {
 }
 
 std::vector<std::string> match(const std::string& pattern) {
+  // glob(3) would look for "store:/" in the current directory.
+  if (pattern == std::string(scheme_of(pattern)) + '/') return {pattern};
   glob_t found{};
   found.gl_opendir = [](const char* path) {
     return for_glob<void*>(nullptr,
