@@ -3,8 +3,6 @@
 
 #include <string>
 
-#include <string>
-
 namespace mr::detail {
 
 // Seconds that the job may take of what is left of the allocation; 0 if that is unknown.

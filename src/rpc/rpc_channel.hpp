@@ -83,16 +83,16 @@ class RpcChannel {
     return reply;
   }
   template <class Request>
-  void call(Rank rank, const Request& request, Respond then) {
-    call_method(rank, method_of<Request>(), to_bytes(request), nullptr, std::move(then));
+  void call(Rank rank, const Request& request, const Respond& then) {
+    call_method(rank, method_of<Request>(), to_bytes(request), nullptr, then);
   }
   template <class Request>
-  std::future<Reply> start(Rank rank, const Request& request, Bulk bulk = nullptr) {
-    return start_method(rank, method_of<Request>(), to_bytes(request), std::move(bulk));
+  std::future<Reply> start(Rank rank, const Request& request, const Bulk& bulk = nullptr) {
+    return start_method(rank, method_of<Request>(), to_bytes(request), bulk);
   }
   template <class Request>
-  Reply exchange(Rank rank, const Request& request, Bulk bulk = nullptr) {
-    return wait(start(rank, request, std::move(bulk)));
+  Reply exchange(Rank rank, const Request& request, const Bulk& bulk = nullptr) {
+    return wait(start(rank, request, bulk));
   }
   // Returns the answer, or throws ServiceError.
   template <class Request>

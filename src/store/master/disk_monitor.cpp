@@ -15,7 +15,8 @@ std::vector<Reply> DiskMonitor::ask_all(const auto& request) {
   return replies;
 }
 
-void DiskMonitor::ask(DiskId disk, const auto& request, std::function<void(const Reply&)> then) {
+void DiskMonitor::ask(DiskId disk, const auto& request,
+                      const std::function<void(const Reply&)>& then) {
   const Rank server = rank_for(disk);
   endpoint_.call(server, request, [=, this, on_thread = on_thread_](const Reply& reply) {
     on_thread([=, this] {

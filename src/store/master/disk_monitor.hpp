@@ -48,7 +48,7 @@ class DiskMonitor {
 
   std::vector<Reply> ask_all(const auto& request);
   std::uint64_t begin_epoch(bool accept_rollback);
-  void ask(DiskId disk, const auto& request, std::function<void(const Reply&)> then);
+  void ask(DiskId disk, const auto& request, const std::function<void(const Reply&)>& then);
   void note_failed_write(DiskId disk);
   void note_hung(DiskId disk, Rank server, const std::string& message);
   void on_heartbeat(DiskId disk, const Reply& reply, bool retry);

@@ -10,7 +10,7 @@ namespace mr::detail::chunks {
 // for kinds further down: copies and checks, then appends, then the disk.
 class ChunkServer {
  public:
-  ChunkServer(RpcEndpoint& endpoint, std::shared_ptr<WatchedDisk> disk);
+  ChunkServer(RpcEndpoint& endpoint, std::shared_ptr<WatchedDisk> watched);
   // Starts on the requests for which it is itself a client of other ranks.
   void set_client(std::shared_ptr<Client> client);
   // Work that is waiting or under way ends soon.
