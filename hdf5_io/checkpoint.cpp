@@ -65,7 +65,11 @@ class Layout {
     column("counters/name", state.counters, &Counter::name);
     column("counters/value", state.counters, &Counter::value);
     settings("settings", state.settings);
-    if (version_ >= 2) digests(state.digests);
+    if (version_ < 2) return;
+    digests(state.digests);
+    std::uint8_t is_partial = state.changed ? 1 : 0;
+    value("is_partial", is_partial);
+    if (is_partial != 0) list("changed", Writing ? *state.changed : state.changed.emplace());
   }
 
  private:

@@ -131,7 +131,7 @@ class Job {
   }
 
   // Makes the partitions ranges of keys, from a sample of the input, so that the parts joined are
-  // in order. Rank 0 runs map on the sample, and keeps only the keys.
+  // in order. Any rank may run map on the sample, and keeps only the keys.
   Job& partition_by_range(EqualKeys equal_keys = EqualKeys::together) {
     spec_.by_range = true;
     spec_.splits_keys = equal_keys == EqualKeys::may_split;

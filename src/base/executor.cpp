@@ -1,6 +1,8 @@
 #include "base/executor.hpp"
+#include "base/clock.hpp"
 
 #include <chrono>
+#include <map>
 #include <utility>
 
 namespace mr::detail {
@@ -71,6 +73,33 @@ void Executor::serve() {
     std::exchange(work, nullptr)();
     lock.lock();
   }
+}
+
+void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t most_threads = 16;
+  constexpr double worth_threads = 1e-3;  // seconds
+  std::atomic<std::size_t> next{0};
+  for (const double began = steady_seconds();
+       next < count && steady_seconds() - began < worth_threads;)
+    work(next++);
+
+  std::mutex mutex;
+  std::map<std::size_t, std::exception_ptr> failures;
+  const auto serve = [&] {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        work(index);
+      } catch (...) {
+        const std::lock_guard lock(mutex);
+        failures[index] = std::current_exception();
+        next = count;
+      }
+    }
+  };
+  std::vector<std::jthread> threads(std::min(most_threads, count - next));
+  for (std::jthread& thread : threads) thread = std::jthread(serve);
+  threads.clear();
+  if (!failures.empty()) std::rethrow_exception(failures.begin()->second);
 }
 
 Ticker::Ticker(double interval, Work tick)

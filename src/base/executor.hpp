@@ -79,6 +79,10 @@ auto run_detached(Call call) {
   return result;
 }
 
+// Calls `work` for each index below `count`. It is for calls that wait for a file server: if the
+// first few take long, up to 16 threads share the rest. It throws the failure of the lowest index.
+void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
+
 // Waits up to `seconds` for it.
 template <class T>
 bool is_ready(const std::future<T>& result, double seconds = 0) {

@@ -122,7 +122,7 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   app.add_option("-o,--output", options.output, "The output directory")->type_name("OUT");
   app.add_flag("--overwrite", options.overwrite, "Replace the job that is in OUT");
   add_count(app, "-R,--reducers", options.reducers, false, "Output files (by the input's size)");
-  add_size(app, "--split-size", options.split_size, "Input for each map task (at most 64M)");
+  add_size(app, "--split-size", options.split_size, "Input for each map task (up to 64M, mostly)");
   app.add_option("--delimiter", options.delimiter, "What ends a record, such as '\\0' (LF or CRLF)")
       ->check([](const std::string& text) { return text.empty() ? "it cannot be empty" : ""; });
   add_size(app, "--record-size", options.record_size, "Records have this size, and no ending");

@@ -6,10 +6,11 @@
 #include <numeric>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
 #include "rpc/callers_world.hpp"
-#include "shuffle/exchange.hpp"
+#include "shuffle/shuffle.hpp"
 #include "task/failure_report.hpp"
 #include "worker/scratch.hpp"
 
@@ -56,23 +57,26 @@ class MemoryJob {
 
   MemoryResult run() {
     TaskExecutor executor(environment_);
-    auto held = std::make_shared<HeldOutputs>();
+    SiteOutputs held{rank_};
     TaskOrder map{.attempt = 1, .task = rank_};
     map.pieces.push_back({{fmt::format("the items of rank {}", rank_)}});
     attempt(map, [&] {
+      executor.open_output(map);
       TaskResult result = executor.map(map, probe_);
-      if (environment_.plan.reduces > 0) {
-        held->push_back(std::make_shared<const StoredOutput>(Origin{rank_, 1}, result.output));
-      }
+      const Location& output = result.output;
+      executor.end_output(output);
+      held = {rank_, {output.path}, {{rank_, 0, 1, output.offset, output.size, output.checksum}}};
       return result;
     });
     agree();
     if (environment_.plan.reduces == 0) return std::move(result_);
 
-    for (const auto& entry : exchange(held)) {
-      const TaskOrder reduce{.attempt = 2 + entry.first, .task = ranks_ + entry.first};
+    const auto input = exchange(std::move(held));
+    for (std::uint32_t partition = rank_; partition < environment_.plan.reduces;
+         partition += ranks_) {
+      const TaskOrder reduce{.attempt = 2 + partition, .task = ranks_ + partition};
       attempt(reduce,
-              [&] { return executor.reduce(reduce, entry.second->take_segments(), probe_); });
+              [&] { return executor.reduce(reduce, input->take_segments(partition), probe_); });
     }
     agree();
     return std::move(result_);
@@ -103,31 +107,29 @@ class MemoryJob {
     }
   }
 
-  std::map<std::uint32_t, std::shared_ptr<PartitionBuffer>> exchange(
-      std::shared_ptr<const HeldOutputs> held) {
-    const auto pages = std::make_shared<PagePool>(environment_.budget);
-    ShuffleStreams::Plan plan{.self = rank_, .maps = ranks_, .held = std::move(held)};
-    plan.partitions.resize(ranks_);
-    for (std::uint32_t partition = 0; partition < environment_.plan.reduces; ++partition) {
-      plan.partitions[partition % ranks_].push_back(partition);
-      if (partition % ranks_ != rank_) continue;
-      plan.inputs[partition] = std::make_shared<PartitionBuffer>(
-          pages, environment_.space, fmt::format("partition-{}", partition));
-    }
-    auto inputs = plan.inputs;
-    command::StartWave wave{.members = std::vector<WorkerId>(ranks_)};
-    std::iota(wave.members.begin(), wave.members.end(), 0);
-
+  // Null if this rank has no partition.
+  std::shared_ptr<FetchBuffer> exchange(SiteOutputs held) {
+    const std::uint32_t reduces = environment_.plan.reduces;
+    bool fetched = rank_ >= reduces;
+    const auto report = [&](const ToMaster& news) {
+      if (std::holds_alternative<message::ColumnBroken>(news))
+        throw Error(Status::failed, "MPI reported an error in the exchange");
+      fetched |= std::holds_alternative<message::Fetched>(news);
+    };
     Mailbox mailbox;
-    Exchange rounds(world_.everyone(), mailbox, true, [](const message::WaveDone& done) {
-      if (done.broken) throw Error(Status::failed, "MPI reported an error in the exchange");
-    });
-    rounds.start(wave, std::move(plan), environment_.budget.round());
-    while (rounds.active()) {
-      if (!mailbox.run_posted()) std::this_thread::yield();
-      rounds.poll();
+    Shuffle shuffle({rank_, ranks_, environment_.budget, world_.everyone(), true, report},
+                    environment_.space, mailbox);
+    const std::vector<WorkerId> all = Topology::flat(ranks_).site_of;
+    shuffle.begin_epoch({1, true, all, all}, std::move(held));
+    auto input = fetched
+                     ? nullptr
+                     : shuffle.fetch({1, rank_, (reduces - rank_ + ranks_ - 1) / ranks_, ranks_});
+    while (!fetched || shuffle.is_in_flight()) {
+      if (fetched) shuffle.leave_when_all_are_done();
+      const bool posted = mailbox.run_posted();
+      if (!shuffle.poll(steady_seconds()) && !posted) std::this_thread::yield();
     }
-    return inputs;
+    return input;
   }
 
   World& world_;

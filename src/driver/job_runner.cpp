@@ -45,9 +45,9 @@ JobOutcome JobRunner::run(const StageContext& stage) {
     bool busy = worker && !worker->outcome() && worker->step();
     if (master && !master->done()) busy |= master->step();
     if ((!master || master->done()) && (!worker || worker->outcome())) return Activity::finished;
-    return busy                           ? Activity::busy
-           : worker && worker->in_round() ? Activity::expecting
-                                          : Activity::idle;
+    return busy                               ? Activity::busy
+           : worker && worker->is_expecting() ? Activity::expecting
+                                              : Activity::idle;
   };
   session_.endpoint()->run(step, mailbox);
 

@@ -47,7 +47,8 @@ class PipelineRunner final : public Pipeline {
       report_.seconds["total"] = steady_seconds() - session_.started();
       checkpoint_->commit(last.number(), report_);
       if (!options_.quiet) print_lines(job_.name, to_summary(report_));
-      return JobOutcome{Status::done, "", report_.counters, to_json(report_)};
+      return JobOutcome{Status::done, "", report_.counters,
+                        session_.all_need_report ? to_json(report_) : ""};
     });
   }
 
@@ -71,8 +72,7 @@ class PipelineRunner final : public Pipeline {
       } catch (...) {
         throw current_error(Status::refused);
       }
-      return std::tuple(checkpoint_->output(), checkpoint_->places(),
-                        checkpoint_->default_reducers());
+      return std::tuple(checkpoint_->output(), checkpoint_->places(), checkpoint_->reducers());
     });
   }
 
@@ -114,11 +114,14 @@ class PipelineRunner final : public Pipeline {
     }
 
     runner_.status().begin_stage(fmt::format("stage {} ({})", number, name), report_);
-    std::string report = session_.run_on_rank0([&] {
+    std::string report;
+    const std::string shared = session_.run_on_rank0([&] {
       if (!stage.problem.empty()) refuse(stage.problem);
       remove_unwanted_stages();
-      return checkpoint_->begin(number, stage.job, stage.options).value_or("");
+      report = checkpoint_->begin(number, stage.job, stage.options).value_or("");
+      return session_.all_need_report ? report : without_lists(report);
     });
+    if (session_.rank() != 0) report = shared;
     const bool replayed = !report.empty();
     if (!replayed) {
       const JobOutcome outcome = runner_.run(stage);

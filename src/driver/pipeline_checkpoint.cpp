@@ -62,13 +62,16 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
       refuse("cannot resume: -R was not given before; give --overwrite to start again");
     }
     record_.id = stored->id;
-    record_.reduces = stored->reduces;
+    // Version 1 stored only an R that was given, and had another default.
+    record_.reduces = stored->reduces != 0 ? stored->reduces
+                                           : default_reducers(estimated_size(record_.inputs), 64);
     if (stored->workers != 0) {
       record_.split_size = stored->split_size;
       record_.workers = stored->workers;
     }
     output_->recover({});
   } else {
+    if (record_.reduces == 0) record_.reduces = default_reducers(estimated_size(record_.inputs));
     output_->clear();
   }
   if (!stored || stored->program != record_.program || stored->workers == 0)
@@ -86,7 +89,7 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
                       lost));
     }
   }
-  store_state(metadata_, {.job = record_.id, .settings = carried_settings(options)});
+  StateFiles(metadata_).store({.job = record_.id, .settings = carried_settings(options)});
   status_writer.open(*output_, job.name, stored.has_value());
 }
 
@@ -140,11 +143,6 @@ std::size_t PipelineCheckpoint::forget_lost_stages(bool all) {
   }
   metadata_.discard(path_of(0, ".lost"));
   return first;
-}
-
-std::uint32_t PipelineCheckpoint::default_reducers() const {
-  return record_.reduces != 0 ? record_.reduces
-                              : detail::default_reducers(estimated_size(record_.inputs));
 }
 
 std::vector<std::string> PipelineCheckpoint::input_paths() const {

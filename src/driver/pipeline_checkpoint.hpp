@@ -33,7 +33,7 @@ class PipelineCheckpoint {
 
   const std::string& output() const { return metadata_.path(); }
   const StagePlaces& places() const { return places_; }
-  std::uint32_t default_reducers() const;
+  std::uint32_t reducers() const { return record_.reduces; }
   // These two are the first launch's.
   std::uint64_t split_size() const { return record_.split_size; }
   std::uint32_t workers() const { return record_.workers; }

@@ -16,6 +16,7 @@ Report run(const AnyJob& job, const Options& options, MPI_Comm comm) {
 
   World world = callers_world(comm, "mr::run");
   Session session(world, job.name, started, Options{}.worker_timeout);
+  session.all_need_report = true;
   JobOutcome outcome = launch(job, options, session);
   if (outcome.status == Status::refused) tell_launcher("refused");
   if (outcome.status != Status::done) throw Error(outcome.status, outcome.message);

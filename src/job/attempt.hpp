@@ -31,7 +31,8 @@ struct TaskOrder {
   std::vector<Location> adopt;  // if any, the first that is whole stands for the map's output
   std::vector<BadRecord> skip;  // in input order
   bool failed_before = false;
-  MR_FIELDS(attempt, task, pieces, adopt, skip, failed_before)
+  bool is_rerun = false;  // of a map whose output was lost
+  MR_FIELDS(attempt, task, pieces, adopt, skip, failed_before, is_rerun)
 };
 
 struct TaskResult {

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "base/errors.hpp"
+#include "base/executor.hpp"
 #include "base/stop.hpp"
 #include "base/text.hpp"
 #include "format/output_names.hpp"
@@ -17,8 +18,6 @@
 
 namespace mr::detail {
 namespace {
-
-constexpr std::size_t comparing_threads = 16;
 
 std::size_t count_files(const JobRecord& job) { return job.inputs.size() + job.side_data.size(); }
 
@@ -35,25 +34,15 @@ struct Change {
 using Comparison = std::function<std::optional<Change>()>;
 
 std::optional<Change> compare_in_parallel(const std::vector<Comparison>& comparisons) {
-  std::atomic<std::size_t> next{0};
-  const auto work = [&]() -> std::optional<Change> {
-    for (std::size_t index = next++; index < comparisons.size(); index = next++) {
-      if (stop_request() != StopRequest::no)
-        throw Error(Status::stopped, "stopped while it compared its inputs");
-      if (const auto change = comparisons[index]()) {
-        next = comparisons.size();
-        return change;
-      }
-    }
-    return std::nullopt;
-  };
-  std::vector<std::future<std::optional<Change>>> threads(
-      std::min(comparing_threads, comparisons.size()));
-  for (auto& thread : threads) thread = std::async(std::launch::async, work);
-  for (auto& thread : threads) {
-    if (const auto change = thread.get()) return change;
-  }
-  return std::nullopt;
+  std::vector<std::optional<Change>> changes(comparisons.size());
+  std::atomic<bool> found{false};
+  for_each_in_parallel(comparisons.size(), [&](std::size_t index) {
+    if (stop_request() != StopRequest::no)
+      throw Error(Status::stopped, "stopped while it compared its inputs");
+    if (!found && (changes[index] = comparisons[index]())) found = true;
+  });
+  std::erase(changes, std::nullopt);
+  return changes.empty() ? std::nullopt : changes[0];
 }
 
 bool reads_the_same(const JobRecord& job, TaskId task, MapDigest digest) {
@@ -129,14 +118,16 @@ bool require_same_bytes(JobRecord& job, const InputDigests& digests, const JobRe
 }
 
 void require_unchanged_inputs(const JobRecord& job, const InputDigests& digests) {
+  std::mutex mutex;
   std::set<std::size_t> touched;
-  for (std::size_t index = 0; index < count_files(job); ++index) {
+  for_each_in_parallel(count_files(job), [&](std::size_t index) {
     const InputFile& file = file_at(job, index);
-    if (file.path.empty() || is_stage_file(file.path)) continue;
+    if (file.path.empty() || is_stage_file(file.path)) return;
     const auto status = find_status(file.path);
     if (!status || !file.matches(*status)) fail_changed_input(file.path);
+    const std::lock_guard lock(mutex);
     if (file.changed_ns != 0 && file.changed_ns != status->changed_ns) touched.insert(index);
-  }
+  });
   if (const auto change = find_change(job, digests, std::move(touched))) {
     if (change->proved) fail_changed_input(file_at(job, change->file).path);
     throw Fatal(describe_change(job, *change) + "; run the job again with --overwrite");

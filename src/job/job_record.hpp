@@ -1,6 +1,7 @@
 // What a job is, and how far it has come. A checkpoint holds both.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -96,6 +97,11 @@ struct JobState {
   std::vector<Counter> counters;
   std::vector<Setting> settings;  // the options that `resume` carries over
   InputDigests digests;
+  // If this holds only what has changed since the state before it: the tasks that did, in order.
+  // `finished` and `digests.maps` are then for those alone, and `places` and `files` are additions.
+  std::optional<std::vector<std::uint32_t>> changed;
+
+  void apply(JobState changes);
 };
 
 }  // namespace mr::detail

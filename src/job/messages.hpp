@@ -23,6 +23,24 @@ struct JobOutcome {
 
 using LocatedOutputs = std::vector<std::pair<TaskId, Location>>;
 
+// The map outputs that the workers of one site serve.
+struct SiteOutputs {
+  struct Output {
+    TaskId task = 0;
+    std::uint32_t file = 0;
+    AttemptId attempt = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+    std::uint64_t checksum = 0;
+    MR_FIELDS(task, file, attempt, offset, size, checksum)
+  };
+
+  std::uint32_t site = 0;
+  std::vector<std::string> files;
+  std::vector<Output> outputs;  // in the order in which they lie in those
+  MR_FIELDS(site, files, outputs)
+};
+
 namespace message {
 
 struct Empty {
@@ -45,10 +63,10 @@ struct Hello {
 
 // Sent only when there is news.
 struct Progress {
-  bool task_moved = false;
-  bool wave_moved = false;
+  bool task_moving = false;
+  bool shuffle_moved = false;
   StopRequest stop = StopRequest::no;
-  MR_FIELDS(task_moved, wave_moved, stop)
+  MR_FIELDS(task_moving, shuffle_moved, stop)
 };
 
 struct Computed {
@@ -56,14 +74,28 @@ struct Computed {
   MR_FIELDS(attempt)
 };
 
-struct WaveDone {
-  std::uint32_t wave = 0;
-  bool broken = false;               // MPI reported an error
-  std::vector<std::uint64_t> bytes;  // for each of this worker's reduces
-  std::vector<Origin> lost;          // outputs that it could not send
-  std::string cause;                 // of the last such loss
-  MR_FIELDS(wave, broken, bytes, lost, cause)
+struct Fetched {
+  AttemptId attempt = 0;             // the first
+  std::vector<std::uint64_t> bytes;  // for each partition
+  MR_FIELDS(attempt, bytes)
 };
+
+// Map outputs that could not be served.
+struct OutputsLost {
+  std::vector<Origin> lost;
+  std::string cause;
+  MR_FIELDS(lost, cause)
+};
+
+// What a source has read of map outputs since it last said so, and how long that took.
+struct Served {
+  std::uint64_t bytes = 0;
+  std::uint64_t microseconds = 0;
+  MR_FIELDS(bytes, microseconds)
+};
+
+// MPI reported an error in a collective call.
+struct ColumnBroken : Empty {};
 
 // Map outputs that are now synced inside the checkpoint.
 struct Saved {
@@ -94,21 +126,16 @@ struct CleanScratch {
   MR_FIELDS(roots, this_launch_too)
 };
 
-struct Wave {
-  command::StartWave plan;
-  std::vector<TaskOrder> orders;  // for the reduces that skip keys
-  MR_FIELDS(plan, orders)
+struct Reduces {
+  command::RunReduces reduces;
+  std::vector<TaskOrder> orders;  // for those that skip keys
+  MR_FIELDS(reduces, orders)
 };
-
-struct AbandonWave : Empty {};
 
 struct Save {
   LocatedOutputs outputs;
   MR_FIELDS(outputs)
 };
-
-// The launch is ending: cut the wave short.
-struct Halt : Empty {};
 
 // The master took this worker for dead, and gave its work to others.
 struct DropAllWork : Empty {};
@@ -121,14 +148,15 @@ struct Finish {
 
 }  // namespace message
 
-using ToMaster = std::variant<message::Hello, message::Progress, message::Computed, TaskResult,
-                              TaskFailure, message::WaveDone, message::Saved, message::ScratchHung,
-                              message::Rejoin, message::Bye>;
+using ToMaster =
+    std::variant<message::Hello, message::Progress, message::Computed, TaskResult, TaskFailure,
+                 message::Fetched, message::Served, message::OutputsLost, message::ColumnBroken,
+                 message::Saved, message::ScratchHung, message::Rejoin, message::Bye>;
 
-using ToWorker =
-    std::variant<LaunchPlan, message::CleanScratch, TaskOrder, command::HoldOutput,
-                 command::DropOutput, command::Cancel, message::Wave, message::AbandonWave,
-                 message::Save, message::Halt, message::DropAllWork, message::Finish>;
+// A ColumnPlan follows the SiteOutputs of its epoch.
+using ToWorker = std::variant<LaunchPlan, message::CleanScratch, TaskOrder, command::Cancel,
+                              SiteOutputs, ColumnPlan, message::Reduces, message::Save,
+                              message::DropAllWork, message::Finish>;
 
 inline constexpr const char* lost_workers_message =
     "every worker was lost; run the same command again to carry on";

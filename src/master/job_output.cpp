@@ -5,11 +5,11 @@
 #include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "job/settings.hpp"
-#include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
 
 void JobOutput::prepare(const LaunchResources& resources) {
+  helpers_ = resources.helpers;
   committer_ = make_committer(stage_.options, stage_.metadata_directory);
   try {
     prepared_ = prepare_job(stage_.job, stage_.options, resources, *committer_);
@@ -27,9 +27,17 @@ void JobOutput::checkpoint(TaskResults::Snapshot& snapshot) try {
   snapshot.state.settings = carried_settings(stage_.options);
   snapshot.state.digests.files = file_digester_->digests();
   const double started = steady_seconds();
-  store_state(committer_->metadata(), snapshot.state);
+  if (!states_) states_.emplace(committer_->metadata());
+  states_->store(snapshot.state);
   prepared_.checkpoint_seconds += steady_seconds() - started;
-  committer_->publish(snapshot.unpublished);
+  committer_->publish(snapshot.unpublished, [this](const Renames& renames) {
+    constexpr std::size_t in_a_request = 128;
+    if (renames.size() <= in_a_request) return file_system_of(renames[0].first)->rename(renames);
+    std::vector<RenameRequest> requests((renames.size() + in_a_request - 1) / in_a_request);
+    for (std::size_t index = 0; index < renames.size(); ++index)
+      requests[index / in_a_request].renames.push_back(renames[index]);
+    helpers_.run(requests, std::mem_fn(&RenameRequest::carry_out), [](std::uint64_t) {});
+  });
 } catch (...) {
   checkpoint_failure_ = std::current_exception();
   throw;

@@ -2,8 +2,10 @@
 
 #include "job/input_check.hpp"
 #include "job/stage_context.hpp"
+#include "master/helpers.hpp"
 #include "master/job_planner.hpp"
 #include "master/task_results.hpp"
+#include "output/checkpoint_files.hpp"
 #include "output/status_writer.hpp"
 
 namespace mr::detail {
@@ -33,7 +35,9 @@ class JobOutput {
   const StageContext& stage_;
   StatusWriter& status_;
   std::unique_ptr<OutputCommitter> committer_;
+  Helpers helpers_;
   PreparedJob prepared_;
+  std::optional<StateFiles> states_;
   std::optional<FileDigester> file_digester_;
   std::exception_ptr checkpoint_failure_;
 };

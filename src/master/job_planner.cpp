@@ -10,7 +10,7 @@
 #include "format/read/record_reader.hpp"
 #include "job/identity.hpp"
 #include "job/input_check.hpp"
-#include "master/sampler.hpp"
+#include "master/sampling.hpp"
 #include "output/checkpoint_files.hpp"
 
 namespace mr::detail {
@@ -56,7 +56,9 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   record.maps = record.pieces.empty() ? 1 : record.pieces.back().task + 1;
   if (job.make_reducer)
     record.reduces = options.reducers != 0 ? options.reducers : default_reducers(bytes);
-  if (job.by_range) record.boundaries = sample_boundaries(job, record, options, budget);
+  if (job.by_range)
+    record.boundaries =
+        sample_boundaries(job, record, options, resources.memory, resources.helpers);
 }
 
 std::vector<std::string> scratch_roots(const JobState& state) {

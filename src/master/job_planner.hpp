@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "job/input_locations.hpp"
+#include "master/helpers.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "output/output_committer.hpp"
 
@@ -28,6 +29,7 @@ struct LaunchResources {
   // Those launched, or in a pipeline's first launch: no fault may change the parts of a map-only
   // job.
   std::size_t first_workers = 1;
+  Helpers helpers;
 };
 
 // Refuses inputs that the job could not read, and changes nothing.

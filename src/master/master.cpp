@@ -14,7 +14,6 @@ constexpr double checkpoint_interval = 1;
 constexpr double checkpoint_share_of_time = 0.1;
 // A failed job is to end promptly. Background copies bound what this leaves unsaved.
 constexpr double save_after_failure_seconds = 5;
-constexpr double drain_seconds = 2;
 constexpr double thaw_seconds = 2;
 
 std::string part_suffix(const JobSpec& job, const Options& options) {
@@ -102,7 +101,7 @@ bool Master::step() {
   if (phase_ == Phase::gather) gather();
   if (phase_ == Phase::run) run();
   if (phase_ == Phase::save) save();
-  if (phase_ == Phase::drain) drain();
+  if (phase_ == Phase::dismiss) dismiss();
   if (phase_ == Phase::part) part();
   return news || phase_ != before;
 }
@@ -144,6 +143,19 @@ void Master::lose(WorkerId worker, const char* how) {
     console_.warn(fmt::format("{} {}; its work goes to the others", workers_.name(worker), how));
 }
 
+Helpers Master::choose_helpers() const {
+  std::vector<Rank> ranks;
+  for (const auto& column : session_.world().topology().columns) {
+    for (const WorkerId worker : column) {
+      const WorkerRegistry::Member& member = workers_.members()[worker];
+      if (session_.size() > 1 && member.state == WorkerState::present &&
+          member.hello.scratch_problem.empty())
+        ranks.push_back(rank_of(worker));
+    }
+  }
+  return {*session_.endpoint(), std::move(ranks), options_.worker_timeout};
+}
+
 void Master::gather() {
   if (workers_.count(WorkerState::starting) > 0) return;
   const std::size_t present = workers_.count(WorkerState::present);
@@ -155,7 +167,8 @@ void Master::gather() {
   enter(Phase::prepare);
   resources_ = {fmt::format("{:016x}", random_number()), present,
                 options_.memory != 0 ? options_.memory : workers_.default_memory(),
-                stage_.first_workers != 0 ? stage_.first_workers : workers_.size()};
+                stage_.first_workers != 0 ? stage_.first_workers : workers_.size(),
+                choose_helpers()};
   on_file_thread([this] { output_.prepare(resources_); },
                  [this](const std::optional<Error>& error) {
                    error ? end_unstarted(error->status(), error->what()) : begin_tasks();
@@ -178,7 +191,7 @@ void Master::begin_tasks() {
   Workload workload = workload_of(job, options_, resources_.memory,
                                   std::exchange(prepared.locations, {}), *results_, workers_);
   workload.collective = session_.membership().intact();
-  workload.waves_before = session_.waves;
+  workload.topology = session_.world().topology();
   coordinator_.emplace(job, options_, std::move(workload), *results_, workers_, console_,
                        status_.history());
   if (prepared.resumed) {
@@ -220,7 +233,7 @@ void Master::show() {
 
 void Master::checkpoint() {
   if (writing_ || !results_->changed() || elapsed() < next_checkpoint_) return;
-  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
+  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot(false));
   on_file_thread([this, snapshot] { output_.checkpoint(*snapshot); },
                  [this, started = elapsed()](const std::optional<Error>& error) {
                    const double pause = (elapsed() - started) / checkpoint_share_of_time;
@@ -233,7 +246,7 @@ void Master::checkpoint() {
 
 void Master::end_unstarted(Status status, std::string message) {
   finish_ = {{status, std::move(message)}, true};
-  enter(Phase::drain);
+  enter(Phase::dismiss);
 }
 
 void Master::stop(Status status, std::string message) {
@@ -271,8 +284,9 @@ void Master::finish() {
                                             .seconds = seconds_,
                                             .names_skipped = output_.prepared().names_skipped});
   coordinator_->describe(*report);
+  report->files = results_->file_names();
   status_.freeze();
-  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot());
+  const auto snapshot = std::make_shared<TaskResults::Snapshot>(results_->take_snapshot(true));
   on_file_thread(
       [=, this] { finish_.keep_scratch |= output_.finish(*snapshot, *report); },
       [=, this](const std::optional<Error>& /*error*/) {
@@ -281,26 +295,22 @@ void Master::finish() {
           report->seconds["total"] = elapsed();
           console_.inform(to_summary(*report));
         }
-        enter(Phase::drain, elapsed() + (stop_ == StopRequest::at_once ? 0.2 : drain_seconds));
+        enter(Phase::dismiss);
       });
 }
 
-// A collective exchange cannot be cancelled, so it is given a moment to run out.
-void Master::drain() {
-  if (coordinator_) {
-    const Scheduler& scheduler = coordinator_->scheduler();
-    if (scheduler.in_wave() && elapsed() < deadline_) return;
-    if (scheduler.in_wave() || !scheduler.is_collective())
-      session_.endpoint()->give_up_collectives();
-    session_.waves = scheduler.wave();
-  }
+void Master::dismiss() {
+  if (coordinator_ && !coordinator_->scheduler().shuffle().is_collective())
+    session_.endpoint()->give_up_collectives();
   if (!finish_.keep_scratch) {
     // A lost worker cannot clean up after itself.
     const bool all = workers_.count(WorkerState::lost) > 0;
     workers_.send(workers_.scratch_keepers(),
                   message::CleanScratch{output_.prepared().earlier_scratch, all});
   }
-  workers_.send_to_all(finish_);
+  message::Finish finish = finish_;
+  if (!session_.all_need_report) finish.outcome.report = without_lists(finish.outcome.report);
+  workers_.send_to_all(finish);
   // A worker that was only frozen then leaves by itself.
   bool thawing = false;
   for (WorkerId worker = 0; worker < workers_.size(); ++worker) {

@@ -23,10 +23,10 @@ class Master {
     gather,   // waits for each worker's Hello
     prepare,  // claims OUT and plans the tasks
     run,
-    save,    // copies map output for a restart, if the job is not done
-    finish,  // writes the last checkpoint, and commits
-    drain,   // lets the last wave of the shuffle end
-    part,    // waits for each worker's Bye
+    save,     // copies map output for a restart, if the job is not done
+    finish,   // writes the last checkpoint, and commits
+    dismiss,  // tells the workers how it ended
+    part,     // waits for each worker's Bye
     done,
   };
 
@@ -41,6 +41,7 @@ class Master {
   void enter(Phase next, double deadline = 0);
   void note_time(const char* phase);
 
+  Helpers choose_helpers() const;
   void gather();
   void begin_tasks();
   void run();
@@ -50,7 +51,7 @@ class Master {
   void save();
   void finish();
   void end_unstarted(Status status, std::string message);
-  void drain();
+  void dismiss();
   void part();
 
   const StageContext& stage_;

@@ -41,7 +41,7 @@ Workload workload_of(const JobRecord& job, const Options& options, std::uint64_t
           .workers = workers.size(),
           .attempts = options.attempts,
           .backups = options.backups,
-          .wave_bytes = std::min<std::uint64_t>(Budget{memory}.partitions() / 3, 16 * MiB),
+          .fetch_bytes = Budget{memory}.small_fetch(),
           .locality = locality_of(locations, workers)};
 }
 
@@ -87,8 +87,8 @@ void TaskCoordinator::set_time(double awake, double elapsed, double in_all_launc
 }
 
 void TaskCoordinator::handle(WorkerId worker, const message::Progress& progress) {
-  if (progress.task_moved) scheduler_.progress(worker);
-  if (progress.wave_moved) wave_moved_at_ = now_;
+  scheduler_.set_moving(worker, progress.task_moving);
+  if (progress.shuffle_moved) shuffle_moved_at_ = now_;
 }
 
 void TaskCoordinator::handle(WorkerId /*worker*/, const message::Computed& computed) {
@@ -116,6 +116,7 @@ void TaskCoordinator::count_result(const Assignment& attempt, const TaskResult& 
     const auto found = result.counters.find(name);
     return found == result.counters.end() ? 0 : static_cast<std::uint64_t>(found->second);
   };
+  if (attempt.task < job_.maps) saves_.map_finished(elapsed_, count(counter::input_bytes));
   recorder_.traffic().input += count(counter::input_bytes);
   recorder_.traffic().output += count(counter::output_bytes);
   locality_.local_bytes += result.read.local;
@@ -167,19 +168,30 @@ Cause TaskCoordinator::judge(const Assignment& attempt, const TaskFailure& failu
   return blame == TaskResults::Blame::unsure ? failure.cause : Cause::bad_record;
 }
 
-void TaskCoordinator::handle(WorkerId worker, const message::WaveDone& done) {
-  wave_moved_at_ = now_;
-  for (const Origin& origin : done.lost) scheduler_.lose_output(origin.task, origin.attempt);
-  if (!done.cause.empty()) last_loss_ = done.cause;
-  if (!done.broken) {
-    const auto bytes = std::accumulate(done.bytes.begin(), done.bytes.end(), std::uint64_t{0});
-    shuffle_bytes_ += bytes;
-    recorder_.traffic().shuffle += bytes;
-    scheduler_.wave_done(worker, done.wave, done.bytes);
-  } else if (done.wave == scheduler_.wave() && scheduler_.in_wave()) {
-    // The master too is about to hear of the death; a new wave before then would break again.
-    wave_moved_at_ = now_ - options_.worker_timeout * 1.5 + 0.25;
-  }
+void TaskCoordinator::handle(WorkerId /*worker*/, const message::Fetched& fetched) {
+  shuffle_moved_at_ = now_;
+  const auto bytes = std::accumulate(fetched.bytes.begin(), fetched.bytes.end(), std::uint64_t{0});
+  shuffle_bytes_ += bytes;
+  recorder_.traffic().shuffle += bytes;
+  scheduler_.fetched(fetched.attempt, fetched.bytes);
+}
+
+void TaskCoordinator::handle(WorkerId worker, const message::Served& served) {
+  if (!scheduler_.served(worker, served.bytes, static_cast<double>(served.microseconds) / 1e6))
+    return;
+  console_.warn(
+      fmt::format("the node of {} is given no more tasks, since its scratch is far slower than the "
+                  "others'; its maps are redone",
+                  workers_.name(worker)));
+}
+
+void TaskCoordinator::handle(WorkerId /*worker*/, const message::OutputsLost& loss) {
+  for (const Origin& origin : loss.lost) scheduler_.lose_output(origin.task, origin.attempt);
+  last_loss_ = loss.cause;
+}
+
+void TaskCoordinator::handle(WorkerId worker, const message::ColumnBroken& /*broken*/) {
+  scheduler_.break_column_of(worker);
 }
 
 void TaskCoordinator::handle(WorkerId worker, const message::Saved& saved) {
@@ -195,7 +207,7 @@ void TaskCoordinator::handle(WorkerId worker, const message::Saved& saved) {
 }
 
 void TaskCoordinator::handle(WorkerId worker, const message::ScratchHung& hung) {
-  scheduler_.retire(worker);
+  hung.of_store ? scheduler_.retire(worker) : scheduler_.pass_over(worker);
   if (!hung.of_store) end_save(worker);
   last_retirement_ =
       fmt::format("on {}, {}; {}", workers_.name(worker), hung.problem,
@@ -220,12 +232,21 @@ void TaskCoordinator::end_save(WorkerId worker) {
   if (saving_.erase(worker) != 0 && saving_.empty()) saves_.save_ended(elapsed_);
 }
 
+// One worker of each site copies all of its outputs, so that there are few packs.
 void TaskCoordinator::start_save() {
+  const Topology& topology = scheduler_.shuffle().topology();
+  std::vector<WorkerId> saver_of_site(topology.sites.size(), none);
   std::map<std::string, std::vector<WorkerId>> on_node;
-  for (WorkerId worker = 0; worker < workers_.size(); ++worker) {
-    if (workers_[worker].state != WorkerRegistry::State::present) continue;
-    on_node[workers_[worker].hello.node].push_back(worker);
-    on_node[""].push_back(worker);
+  for (const bool retired : {false, true}) {
+    for (WorkerId worker = 0; worker < workers_.size(); ++worker) {
+      WorkerId& saver = saver_of_site[topology.site_of[worker]];
+      if (saver != none || workers_[worker].state != WorkerRegistry::State::present ||
+          scheduler_.is_retired(worker) != retired)
+        continue;
+      saver = worker;
+      on_node[workers_[worker].hello.node].push_back(worker);
+      on_node[""].push_back(worker);
+    }
   }
   std::map<WorkerId, message::Save> orders;
   for (auto& output : results_.unsaved()) {
@@ -233,8 +254,9 @@ void TaskCoordinator::start_save() {
     const auto& able = on_node[on_node.contains(output.node) ? output.node : ""];
     if (able.empty()) continue;
     const WorkerId holder = scheduler_.holder_of(output.task);
-    orders[holder != none ? holder : able[output.task % able.size()]].outputs.emplace_back(
-        output.task, std::move(output.location));
+    orders[holder != none ? saver_of_site[topology.site_of[holder]]
+                          : able[output.task % able.size()]]
+        .outputs.emplace_back(output.task, std::move(output.location));
   }
   saves_.save_started(elapsed_);
   for (const auto& [worker, order] : orders) {
@@ -244,31 +266,27 @@ void TaskCoordinator::start_save() {
   if (saving_.empty()) saves_.save_ended(elapsed_);
 }
 
-void TaskCoordinator::halt() {
-  scheduler_.halt();
-  workers_.send_to_all(message::Halt{});
-}
-
 void TaskCoordinator::advance() {
   // Longer than it takes to find a dead worker, which is the usual reason.
-  if (scheduler_.in_wave() && now_ - wave_moved_at_ > 1.5 * options_.worker_timeout) {
-    scheduler_.wave_stalled();
-  }
+  if (scheduler_.is_fetching() && now_ - shuffle_moved_at_ > 1.5 * options_.worker_timeout)
+    scheduler_.shuffle_stalled();
   for (const Command& command : scheduler_.advance()) carry_out(command);
   if (scheduler_.given_up() && !failure_) failure_ = explain(*scheduler_.given_up());
 }
 
 void TaskCoordinator::carry_out(const Command& command) {
   const auto send = [&]<class Kind>(const Kind& each) {
-    if constexpr (std::is_same_v<Kind, command::StartWave>) {
-      message::Wave wave{each};
-      for (const Assignment& reduce : each.reduces) {
-        if (results_.has_skips(reduce.task)) wave.orders.push_back(results_.order(reduce, false));
+    if constexpr (std::is_same_v<Kind, command::RunReduces>) {
+      message::Reduces order{each};
+      for (std::uint32_t index = 0; index < each.count; ++index) {
+        if (results_.has_skips(each.task + index))
+          order.orders.push_back(
+              results_.order({each.worker, each.attempt + index, each.task + index}, false));
       }
-      wave_moved_at_ = now_;
-      workers_.send(each.members, wave);
-    } else if constexpr (std::is_same_v<Kind, command::AbandonWave>) {
-      workers_.send(each.members, message::AbandonWave{});
+      shuffle_moved_at_ = now_;
+      workers_.send(each.worker, order);
+    } else if constexpr (std::is_same_v<Kind, command::AnnounceShuffle>) {
+      announce_shuffle(each.worker);
     } else if constexpr (std::is_same_v<Kind, command::RunMap> ||
                          std::is_same_v<Kind, command::AdoptMap>) {
       workers_.send(each.worker, results_.order(each, std::is_same_v<Kind, command::AdoptMap>));
@@ -277,6 +295,27 @@ void TaskCoordinator::carry_out(const Command& command) {
     }
   };
   std::visit(send, command);
+}
+
+// Each site's list and each column's plan is encoded once, for all who get it.
+void TaskCoordinator::announce_shuffle(WorkerId only) {
+  const Topology& topology = scheduler_.shuffle().topology();
+  const auto tell = [&](std::vector<WorkerId> workers, const ToWorker& message) {
+    std::erase_if(workers, [&](WorkerId worker) {
+      return (only != none && worker != only) ||
+             workers_[worker].state != WorkerRegistry::State::present;
+    });
+    if (!workers.empty()) workers_.send(workers, message);
+  };
+  std::vector<std::vector<Origin>> held(topology.sites.size());
+  for (TaskId map = 0; map < job_.maps; ++map) {
+    const std::uint32_t site = topology.site_of[scheduler_.holder_of(map)];
+    if (only == none || site == topology.site_of[only])
+      held[site].push_back({map, scheduler_.attempt_of(map)});
+  }
+  for (std::uint32_t site = 0; site < held.size(); ++site)
+    tell(topology.sites[site], results_.site_outputs(site, held[site]));
+  for (const ColumnPlan& column : scheduler_.shuffle().columns()) tell(column.members, column);
 }
 
 std::string TaskCoordinator::explain(const GiveUp& reason) const {

@@ -32,13 +32,16 @@ class TaskCoordinator {
   void handle(WorkerId worker, const message::Computed& computed);
   void handle(WorkerId worker, const TaskResult& result);
   void handle(WorkerId worker, const TaskFailure& failure);
-  void handle(WorkerId worker, const message::WaveDone& done);
+  void handle(WorkerId worker, const message::Fetched& fetched);
+  void handle(WorkerId worker, const message::Served& served);
+  void handle(WorkerId worker, const message::OutputsLost& loss);
+  void handle(WorkerId worker, const message::ColumnBroken& broken);
   void handle(WorkerId worker, const message::Saved& saved);
   void handle(WorkerId worker, const message::ScratchHung& hung);
   void handle(WorkerId worker, const message::Rejoin& rejoin);
   void lose(WorkerId worker);
   void advance();
-  void halt();
+  void halt() { scheduler_.halt(); }
   // Once it is clear that the job outlives them; otherwise its own message says the same.
   void tell_of_retirements();
 
@@ -56,6 +59,7 @@ class TaskCoordinator {
   void count_result(const Assignment& attempt, const TaskResult& result);
   Cause judge(const Assignment& attempt, const TaskFailure& failure);
   void carry_out(const Command& command);
+  void announce_shuffle(WorkerId only);
   void end_save(WorkerId worker);
   std::string explain(const GiveUp& reason) const;
 
@@ -71,7 +75,7 @@ class TaskCoordinator {
 
   double now_ = 0;
   double elapsed_ = 0;
-  double wave_moved_at_ = 0;
+  double shuffle_moved_at_ = 0;
   std::uint64_t shuffle_bytes_ = 0;
   LocalityTally locality_;
   std::map<TaskId, std::string> last_failures_;

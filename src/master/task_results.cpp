@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -81,8 +82,10 @@ std::vector<EarlierResult> TaskResults::earlier_results(
 
 TaskOrder TaskResults::order(const Assignment& assignment, bool adoption) const {
   const TaskId task = assignment.task;
-  TaskOrder order{
-      .attempt = assignment.attempt, .task = task, .failed_before = failed_.contains(task)};
+  TaskOrder order{.attempt = assignment.attempt,
+                  .task = task,
+                  .failed_before = failed_.contains(task),
+                  .is_rerun = finished_[task] != 0};
   if (adoption) {
     order.adopt = {to_location(on_scratch_[task]), to_location(saved_[task])};
     return order;
@@ -97,8 +100,23 @@ TaskOrder TaskResults::order(const Assignment& assignment, bool adoption) const 
   return order;
 }
 
+SiteOutputs TaskResults::site_outputs(std::uint32_t site, const std::vector<Origin>& maps) const {
+  SiteOutputs listed{site};
+  std::map<std::pair<std::uint32_t, AttemptId>, std::uint32_t> files;
+  for (const auto& [map, attempt] : maps) {
+    const OutputCopy& copy = on_scratch_[map].size > 0 ? on_scratch_[map] : saved_[map];
+    const auto [file, added] = files.try_emplace({copy.place, copy.attempt}, files.size());
+    if (added) listed.files.push_back(to_location(copy).path);
+    listed.outputs.push_back({map, file->second, attempt, copy.offset, copy.size, copy.checksum});
+  }
+  std::ranges::sort(listed.outputs, {},
+                    [](auto& output) { return std::pair(output.file, output.offset); });
+  return listed;
+}
+
 void TaskResults::accept(TaskId task, const std::string& node, const TaskResult& result) {
   changed_ = true;
+  changed_tasks_.insert(task);
   if (result.adopted) {
     if (*result.adopted != 0) set_copies(task, {}, saved_[task]);
     return;
@@ -192,6 +210,7 @@ Location TaskResults::to_location(const OutputCopy& copy) const {
 void TaskResults::set_copies(TaskId map, const OutputCopy& on_scratch, const OutputCopy& saved) {
   const auto at_risk = [&] { return saved_[map].size == 0 ? on_scratch_[map].size : 0; };
   unsaved_bytes_ -= at_risk();
+  changed_tasks_.insert(map);
   on_scratch_[map] = on_scratch;
   saved_[map] = saved;
   unsaved_bytes_ += at_risk();
@@ -212,16 +231,38 @@ void TaskResults::saved(TaskId map, const Location& copy) {
   changed_ = true;
 }
 
-TaskResults::Snapshot TaskResults::take_snapshot() {
+TaskResults::Snapshot TaskResults::take_snapshot(bool whole) {
+  constexpr std::size_t most_partial = 64;
+  constexpr std::size_t always_whole = 2048;  // tasks
   changed_ = false;
-  JobState state{.job = job_.id, .finished = finished_, .places = places_, .digests = {digests_}};
-  for (const TaskId task : lacking_files_) {
-    if (state.finished[task] != 0) state.finished[task] = counted_only;
+  whole |= partial_snapshots_left_ == 0 || finished_.size() <= always_whole;
+  partial_snapshots_left_ = whole ? most_partial : partial_snapshots_left_ - 1;
+  std::vector<TaskId> tasks(changed_tasks_.begin(), changed_tasks_.end());
+  changed_tasks_.clear();
+  if (whole) {
+    tasks.resize(finished_.size());
+    std::iota(tasks.begin(), tasks.end(), 0);
+    places_taken_ = 0;
   }
-  const auto present = [](const OutputCopy& copy) { return copy.size > 0; };
-  std::ranges::copy_if(on_scratch_, std::back_inserter(state.on_scratch), present);
-  std::ranges::copy_if(saved_, std::back_inserter(state.saved), present);
-  for (const auto& [name, file] : files_) state.files.push_back(file);
+
+  JobState state{
+      .job = job_.id,
+      .places = {places_.begin() + static_cast<std::ptrdiff_t>(places_taken_), places_.end()}};
+  places_taken_ = places_.size();
+  for (const TaskId task : tasks) {
+    state.finished.push_back(
+        finished_[task] != 0 && lacking_files_.contains(task) ? counted_only : finished_[task]);
+    if (task < job_.maps) state.digests.maps.push_back(digests_[task]);
+    if (task >= on_scratch_.size()) continue;
+    if (on_scratch_[task].size > 0) state.on_scratch.push_back(on_scratch_[task]);
+    if (saved_[task].size > 0) state.saved.push_back(saved_[task]);
+  }
+  if (whole) {
+    for (const auto& [name, file] : files_) state.files.push_back(file);
+  } else {
+    state.files = unpublished_;
+    state.changed = std::move(tasks);
+  }
   for (const auto& [task, records] : skips_) {
     state.skipped.insert(state.skipped.end(), records.begin(), records.end());
   }
@@ -229,9 +270,15 @@ TaskResults::Snapshot TaskResults::take_snapshot() {
   return {std::move(state), std::exchange(unpublished_, {})};
 }
 
+std::vector<std::string> TaskResults::file_names() const {
+  std::vector<std::string> names;
+  names.reserve(files_.size());
+  for (const auto& [name, file] : files_) names.push_back(name);
+  return names;
+}
+
 void TaskResults::describe(JobReport& report) const {
   report.counters = counters_;
-  for (const auto& [name, file] : files_) report.files.push_back(name);
   for (const auto& [task, records] : skips_) {
     for (const BadRecord& record : records) {
       report.skipped.push_back({task_name(task, job_.maps),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "job/attempt.hpp"
+#include "job/messages.hpp"
 #include "status/report.hpp"
 
 namespace mr::detail {
@@ -21,6 +22,8 @@ class TaskResults {
   std::vector<EarlierResult> earlier_results(
       const std::function<NodeId(const std::string&)>& node_of) const;
   TaskOrder order(const Assignment& assignment, bool adoption) const;
+  // Where the outputs of these maps are.
+  SiteOutputs site_outputs(std::uint32_t site, const std::vector<Origin>& maps) const;
   bool has_skips(TaskId task) const { return skips_.contains(task); }
 
   // Throws Fatal if the result clashes with another task's, or comes from a changed input.
@@ -46,10 +49,12 @@ class TaskResults {
     JobState state;
     std::vector<OutputFile> unpublished;
   };
-  Snapshot take_snapshot();
+  // Of a large job it mostly gives only the changes since the last, unless asked for the `whole`.
+  Snapshot take_snapshot(bool whole);
 
-  // Fills in the counters, files and skipped records.
+  // Fills in the counters and skipped records.
   void describe(JobReport& report) const;
+  std::vector<std::string> file_names() const;
 
  private:
   void accept_digest(TaskId map, MapDigest digest);
@@ -79,6 +84,9 @@ class TaskResults {
   std::map<TaskId, std::vector<BadRecord>> suspects_;
   std::set<TaskId> failed_;
   bool changed_ = false;
+  std::set<TaskId> changed_tasks_;  // since the last snapshot
+  std::size_t places_taken_ = 0;
+  std::size_t partial_snapshots_left_ = 0;
 };
 
 }  // namespace mr::detail

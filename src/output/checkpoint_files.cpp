@@ -16,6 +16,10 @@ unsigned long number_of(const std::string& name) {
   return std::strtoul(name.c_str() + state_prefix.size(), nullptr, 10);
 }
 
+constexpr std::string_view partial_suffix = "-changes.h5";
+
+bool is_partial(const std::string& name) { return name.ends_with(partial_suffix); }
+
 // The newest first.
 std::vector<std::string> list_states(const std::string& checkpoint) {
   auto names = list_directory(checkpoint);
@@ -49,10 +53,21 @@ std::optional<JobRecord> load_job(const std::string& checkpoint,
 std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t job,
                                    std::vector<std::string>& notices) {
   const std::size_t notices_before = notices.size();
-  for (const auto& name : list_states(checkpoint)) {
-    auto state = load_file<JobState>(join(checkpoint, name), notices);
+  const auto names = list_states(checkpoint);
+  const auto load = [&](const std::string& name) {
+    return load_file<JobState>(join(checkpoint, name), notices);
+  };
+  for (auto name = names.begin(); name != names.end(); ++name) {
+    auto state = is_partial(*name) ? std::nullopt : load(*name);
     if (!state || state->job != job) continue;
-    if (notices.size() > notices_before) notices.push_back("falling back to " + name);
+    for (; name != names.begin() && is_partial(name[-1]) &&
+           number_of(name[-1]) == number_of(*name) + 1;
+         --name) {
+      auto changes = load(name[-1]);
+      if (!changes || changes->job != job) break;
+      state->apply(std::move(*changes));
+    }
+    if (notices.size() > notices_before) notices.push_back("falling back to " + *name);
     return state;
   }
   if (notices.size() > notices_before) notices.emplace_back("starting again from the first task");
@@ -72,14 +87,20 @@ void store_job(MetadataDirectory& metadata, const JobRecord& job) {
   metadata.put(join(metadata.checkpoint(), "job.h5"), encode_checkpoint(job), 0600);
 }
 
-void store_state(MetadataDirectory& metadata, const JobState& state) {
-  const auto earlier = list_states(metadata.checkpoint());
-  const unsigned long number = earlier.empty() ? 1 : number_of(earlier[0]) + 1;
-  metadata.put(join(metadata.checkpoint(), fmt::format("{}{:06}.h5", state_prefix, number)),
-               encode_checkpoint(state), 0600);
-  for (std::size_t i = 1; i < earlier.size(); ++i) {
-    metadata.discard(join(metadata.checkpoint(), earlier[i]));
-  }
+StateFiles::StateFiles(MetadataDirectory& metadata) : metadata_(metadata) {
+  std::ranges::copy(list_states(metadata.checkpoint()), std::front_inserter(names_));
+}
+
+void StateFiles::store(const JobState& state) {
+  const std::string name =
+      fmt::format("{}{:06}{}", state_prefix, names_.empty() ? 1 : number_of(names_.back()) + 1,
+                  state.changed ? partial_suffix : ".h5");
+  metadata_.put(join(metadata_.checkpoint(), name), encode_checkpoint(state), 0600);
+  for (; !state.changed && std::count_if(names_.begin() + (names_.empty() ? 0 : 1), names_.end(),
+                                         std::not_fn(is_partial)) > 0;
+       names_.pop_front())
+    metadata_.discard(join(metadata_.checkpoint(), names_.front()));
+  names_.push_back(name);
 }
 
 }  // namespace mr::detail

@@ -1,7 +1,8 @@
-// The checkpoint's files in OUT/_checkpoint: job.h5, and the last two states. They hold the
+// The checkpoint's files in OUT/_checkpoint: job.h5, and the latest states. They hold the
 // options' values and keys of the input, so only their owner may read them.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,18 @@ std::optional<JobState> load_state(const std::string& checkpoint, std::uint64_t 
                                    std::vector<std::string>& notices);
 
 void store_job(MetadataDirectory& metadata, const JobRecord& job);
-void store_state(MetadataDirectory& metadata, const JobState& state);
+
+// Writes one launch's states. The first must be whole; any other may hold only changes. Each whole
+// one replaces all before the last whole one.
+class StateFiles {
+ public:
+  explicit StateFiles(MetadataDirectory& metadata);
+  void store(const JobState& state);
+
+ private:
+  MetadataDirectory& metadata_;
+  std::deque<std::string> names_;  // the oldest first
+};
 
 // Leaves, beside a stage that has finished, the checksums of what it read from outside the
 // pipeline.

@@ -15,6 +15,23 @@ std::unique_ptr<OutputCommitter> make_committer(const Options& options, std::str
                                               metadata.empty() ? options.output : metadata);
 }
 
+std::uint64_t RenameRequest::carry_out() const {
+  const auto system = file_system_of(renames.at(0).first);
+  try {
+    system->rename(renames);
+  } catch (const std::runtime_error&) {
+    for (const auto& [from, to] : renames) {
+      try {
+        system->rename({{from, to}});
+      } catch (const std::runtime_error&) {
+        // Without the staging directory, this launch has been taken over.
+        if (exists(from) || !exists(to) || !exists(parent_of(from))) throw;
+      }
+    }
+  }
+  return renames.size();
+}
+
 std::optional<JobReport> OutputCommitter::report_in(const std::string& directory) {
   try {
     return report_from_json(read_file_if_there(join(directory, report_name)));
@@ -83,7 +100,8 @@ void OutputCommitter::clear() {
   recover({});
 }
 
-void OutputCommitter::publish(const std::vector<OutputFile>& files) {
+void OutputCommitter::publish(const std::vector<OutputFile>& files,
+                              const std::function<void(const Renames&)>& rename) {
   if (files.empty()) return;
   std::vector<std::string> names;
   Renames renames;
@@ -92,7 +110,7 @@ void OutputCommitter::publish(const std::vector<OutputFile>& files) {
     renames.emplace_back(join(staging_path(), file.staged), join(parts_path(), file.name));
   }
   metadata_.record_names(names);
-  file_system_of(parts_path())->rename(renames);
+  rename ? rename(renames) : file_system_of(parts_path())->rename(renames);
   sync_directory(parts_path());
 }
 

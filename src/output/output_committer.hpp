@@ -53,7 +53,9 @@ class OutputCommitter {
   // The rest is for rank 0, once it has claimed the metadata directory.
   void claim(const std::string& token, double seconds) { metadata_.claim(token, seconds, name_); }
   void clear();
-  void publish(const std::vector<OutputFile>& files);
+  // `rename` may share the renames out; by default they are made here.
+  void publish(const std::vector<OutputFile>& files,
+               const std::function<void(const Renames&)>& rename = {});
   // Publishes these from a directory of this job's, unless an earlier launch has.
   void move_in(const std::string& directory, const std::vector<std::string>& names);
   // Publishes those of `files` that a dead launch left staged, and returns the tasks that still
@@ -78,6 +80,16 @@ class OutputCommitter {
  private:
   std::string name_;
   MetadataDirectory metadata_;
+};
+
+// Some of a publication, for a worker to make. A node renames one file at a time, however many
+// threads it has.
+struct RenameRequest {
+  Renames renames;
+  MR_FIELDS(renames)
+
+  // Passes over those that another rank has made. Returns how many it had.
+  std::uint64_t carry_out() const;
 };
 
 // The committer for the options' OUT. A stage of a pipeline names its own metadata directory.

@@ -48,9 +48,12 @@ void StatusWriter::begin_stage(std::string stage, const JobReport& before) {
 void StatusWriter::refresh(const std::function<void(Snapshot&)>& describe) {
   stamp();
   if (snapshot_.seconds < next_write_ || !writer_.idle()) return;
-  next_write_ = snapshot_.seconds + std::clamp(snapshot_.seconds / 30, shortest_interval, 5.0);
   Snapshot current = snapshot_;
   describe(current);
+  // Each worker adds to the work of writing it.
+  const double least =
+      std::max(shortest_interval, static_cast<double>(current.report.workers.size()) / 4000);
+  next_write_ = snapshot_.seconds + std::max(least, std::min(snapshot_.seconds / 30, 5.0));
   abridge(current.report);
   current.report.maps += earlier_stages_.maps;
   current.report.reduces += earlier_stages_.reduces;

@@ -31,8 +31,8 @@ class Membership {
   // Silence is counted anew from `now`.
   void set_timeout(double timeout, double now);
   double timeout() const { return timeout_; }
-  // Several heartbeats fit into one timeout.
-  double heartbeat_interval() const { return std::min(0.5, timeout_ / 5); }
+  // Enough heartbeats fit into one timeout for a rank to get round a relay that has fallen silent.
+  double heartbeat_interval() const { return std::min(0.5, timeout_ / 10); }
 
   // A silent worker that is heard again is back. Any other loss is final.
   void heard(Rank rank, double now);

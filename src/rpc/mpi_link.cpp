@@ -145,8 +145,10 @@ bool MpiLink::deliver_arrived(Rank rank) {
 
 std::vector<MpiLink::Delivery> MpiLink::poll() {
   // Open MPI makes progress only after it has tested the requests, so an empty test is tried again.
-  for (int empty = 0, tests = 0; empty < 2 && tests < 256; ++tests) {
-    empty += receive_frames() ? 0 : 1;
+  // Each test costs time for every peer.
+  const std::size_t most_tests = std::clamp<std::size_t>(32768 / receives_.size(), 2, 256);
+  for (std::size_t empty = 0, tests = 0; empty < 2 && tests < most_tests; ++tests) {
+    empty += receive_frames() ? 0U : 1U;
   }
   std::erase_if(receiving_, [&](Rank rank) { return deliver_arrived(rank); });
   std::erase_if(sending_, [&](Rank rank) { return push_frames(rank); });

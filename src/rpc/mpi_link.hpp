@@ -18,6 +18,9 @@ namespace mr::detail {
 // any rank has died, and no long head that a dying sender could leave half received.
 class MpiLink {
  public:
+  // Under the eager limit of Open MPI's shared memory. A shorter frame ends its head.
+  static constexpr std::size_t frame_size = 3968;
+
   struct Delivery {
     Rank rank = 0;
     std::optional<std::string> head;  // empty if MPI reports that the rank is dead
@@ -39,8 +42,6 @@ class MpiLink {
   const std::set<Rank>& sending() const { return sending_; }
 
  private:
-  // Under the eager limit of Open MPI's shared memory. A shorter frame ends its head.
-  static constexpr std::size_t frame_size = 3968;
   // A send may complete only when the receiver polls, which a sleeping rank does seldom.
   static constexpr std::size_t most_frames_in_flight = 64;
 

@@ -21,13 +21,15 @@ constexpr const char* closed_message = "the launch has been closed";
 
 }  // namespace
 
-RpcEndpoint::RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, double timeout)
-    : rank_(rank), membership_(rank, ranks, timeout) {
+RpcEndpoint::RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, std::span<const Rank> site,
+                         double timeout)
+    : rank_(rank), relay_(rank, ranks, site), membership_(rank, ranks, timeout) {
   if (ranks == 1) return;
   link_.emplace(comm);
   watched_.resize(rank == 0 ? ranks - 1 : 1);
   std::iota(watched_.begin(), watched_.end(), rank == 0 ? 1 : 0);
   for (const Rank peer : watched_) link_->connect(peer);
+  for (const Rank peer : relay_.neighbours()) link_->connect(peer);
 }
 
 bool RpcEndpoint::is_lost(Rank rank) {
@@ -94,15 +96,20 @@ void RpcEndpoint::transmit(Outgoing message) {
   link_->send(message.to, std::move(message.head), std::move(message.bulk));
 }
 
-void RpcEndpoint::send(std::span<const Rank> ranks, Method method, std::string message) {
+void RpcEndpoint::connect(Rank rank) {
+  if (link_ && rank != rank_) link_->connect(rank);
+}
+
+void RpcEndpoint::send(std::span<const Rank> ranks, Method method, std::string message,
+                       const Bulk& bulk) {
   if (std::ranges::count(ranks, rank_) != 0) {
-    dispatch(method, message, {rank_});
+    dispatch(method, message, {rank_, bulk});
     if (alarm_) alarm_->post([] {});
   }
   if (!link_) return;
-  const Bulk head = seal({method}, std::move(message));
+  const Bulk head = seal({method}, std::move(message), bulk);
   for (const Rank rank : ranks) {
-    if (rank != rank_) transmit({rank, head});
+    if (rank != rank_) transmit({rank, head, bulk});
   }
 }
 
@@ -135,6 +142,9 @@ void RpcEndpoint::run(const std::function<Activity()>& step,
     const bool arrived = poll();
     const Activity activity = step();
     if (activity == Activity::finished) return;
+    // Each poll tests a receive for every watched rank, so with many it pays to let news gather.
+    if (watched_.size() > 1000)
+      std::this_thread::sleep_for(watched_.size() * std::chrono::nanoseconds(200));
     if (posted || arrived || activity == Activity::busy) {
       sleep = shortest_sleep;
       continue;
@@ -209,12 +219,12 @@ bool RpcEndpoint::receive(MpiLink::Delivery& delivery) {
   const auto envelope = load<Envelope>(bytes.data() + bytes.size() - sizeof(Envelope));
   bytes.resize(bytes.size() - sizeof(Envelope));
   if (envelope.kind == Kind::heartbeat) {
-    if (from == 0) membership_.adopt(from_bytes<std::set<Rank>>(bytes));
-    if (from == 0 && !membership_.lost().empty()) next_check_ = 0;
+    receive_heartbeat(from, bytes);
     return false;
   }
   if (envelope.kind == Kind::goodbye) {
     membership_.lose(from, Membership::Reason::left);
+    relay_.neighbour_left(from);
     if (!from_bytes<bool>(bytes)) membership_.give_up_collectives();
     next_check_ = 0;
   }
@@ -240,14 +250,41 @@ bool RpcEndpoint::receive(MpiLink::Delivery& delivery) {
   return true;
 }
 
-// Those of rank 0 say who is lost.
+// Those of rank 0 say who is lost, and those of a relay whom it has heard.
+void RpcEndpoint::receive_heartbeat(Rank from, const std::string& bytes) {
+  if (rank_ == 0) {
+    relay_.heard(from, false, now_);
+    for (const Rank rank : from_bytes<std::vector<Rank>>(bytes)) {
+      membership_.heard(rank, now_);
+      relay_.heard(rank, true, now_);
+    }
+    return;
+  }
+  if (relay_.is_relay() && from != 0) return relay_.heard_neighbour(from);
+  membership_.heard(0, now_);
+  membership_.adopt(from_bytes<std::set<Rank>>(bytes));
+  if (!membership_.lost().empty()) next_check_ = 0;
+  relay_.heard(0, from != 0, now_);
+  if (!relay_.is_relay() || next_heartbeat_ == HUGE_VAL) return;
+  const Bulk head = seal({.kind = Kind::heartbeat}, bytes);
+  for (const Rank rank : relay_.neighbours()) send_heartbeat(rank, head);
+}
+
+// None pile up for a rank that takes no messages.
+void RpcEndpoint::send_heartbeat(Rank to, const Bulk& head) {
+  if (!link_->sending().contains(to)) link_->send(to, head, nullptr);
+}
+
 void RpcEndpoint::send_heartbeats() {
   next_heartbeat_ = now_ + membership_.heartbeat_interval();
   if (membership_.has_failed(0)) return;
-  const Bulk head = seal({.kind = Kind::heartbeat}, rank_ == 0 ? to_bytes(membership_.lost()) : "");
+  const Bulk head = seal({.kind = Kind::heartbeat},
+                         rank_ == 0 ? to_bytes(membership_.lost()) : to_bytes(relay_.take_heard()));
   for (const Rank rank : watched_) {
-    if (!link_->sending().contains(rank)) link_->send(rank, head, nullptr);
+    if (relay_.is_direct(rank, now_, membership_.heartbeat_interval())) send_heartbeat(rank, head);
   }
+  if (!relay_.is_relay() && !relay_.neighbours().empty())
+    send_heartbeat(*relay_.neighbours().begin(), head);
 }
 
 void RpcEndpoint::fail_hopeless_calls() {
@@ -279,11 +316,17 @@ void RpcEndpoint::leave() {
   next_heartbeat_ = HUGE_VAL;
   const Bulk goodbye = seal({.kind = Kind::goodbye}, to_bytes(membership_.intact()));
   for (const Rank rank : watched_) link_->send(rank, goodbye, nullptr);
-  run_until([&] { return std::ranges::includes(membership_.lost(), watched_); });
+  for (const Rank rank : neighbours_) link_->send(rank, goodbye, nullptr);
+  run_until([&] {
+    return rank_ == 0 ? membership_.lost().size() == watched_.size()
+                      : membership_.lost().contains(0);
+  });
   const auto has_failed = [&](Rank rank) { return membership_.has_failed(rank); };
   run_until([&, deadline = now_ + parting_seconds] {
-    return std::ranges::all_of(link_->sending(), has_failed) || now_ > deadline;
+    const bool all_parted = relay_.neighbours().empty() || !membership_.intact();
+    return (all_parted && std::ranges::all_of(link_->sending(), has_failed)) || now_ > deadline;
   });
+  if (!relay_.neighbours().empty()) give_up_collectives();
 }
 
 void RpcEndpoint::close() {

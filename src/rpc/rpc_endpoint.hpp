@@ -6,6 +6,8 @@
 
 #include "base/clock.hpp"
 #include "base/executor.hpp"
+#include "rpc/envelope.hpp"
+#include "rpc/heartbeat_relay.hpp"
 #include "rpc/mpi_link.hpp"
 
 namespace mr::detail {
@@ -29,7 +31,7 @@ class RpcEndpoint final : public RpcChannel {
   using Handler = std::function<void(std::string_view request, Call)>;
   enum class Activity { idle, expecting, busy, finished };
 
-  RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, double timeout);
+  RpcEndpoint(MPI_Comm comm, Rank rank, Rank ranks, std::span<const Rank> site, double timeout);
 
   void call_method(Rank rank, Method method, std::string request, Bulk bulk, Respond then) override;
   bool is_lost(Rank rank) override;
@@ -41,7 +43,10 @@ class RpcEndpoint final : public RpcChannel {
   // Requests that come before their handler are kept for it. An empty handler ends the method.
   void set_handler(Method method, Handler handler);
   // A one-way message. Those of one sender arrive in order, and are also sent to a lost rank.
-  void send(std::span<const Rank> ranks, Method method, std::string message);
+  void send(std::span<const Rank> ranks, Method method, std::string message,
+            const Bulk& bulk = nullptr);
+  // Saves rank 0 an introduction, if the other rank does the same.
+  void connect(Rank rank);
   // Polls MPI and runs the mailbox until `step` has finished. When nothing has arrived it sleeps
   // for up to 2 ms, or 0.2 ms while `step` is expecting something.
   void run(const std::function<Activity()>& step,
@@ -64,16 +69,7 @@ class RpcEndpoint final : public RpcChannel {
   std::vector<Membership::Loss> take_losses() { return membership_.take_losses(); }
 
  private:
-  enum class Kind : std::uint8_t { request, reply, heartbeat, introduction, goodbye };
-  // It follows the bytes of a message.
-  struct Envelope {
-    Method method = 0;
-    std::uint64_t call = 0;  // 0 for a one-way message
-    Kind kind = Kind::request;
-    bool failed = false;
-    Fault fault{};
-    std::array<char, 5> padding{};
-  };
+  using Kind = Envelope::Kind;
   struct Outgoing {
     Rank to;
     Bulk head;
@@ -91,6 +87,8 @@ class RpcEndpoint final : public RpcChannel {
   void dispatch(Method method, std::string request, Call call);
   bool poll();
   bool receive(MpiLink::Delivery& delivery);
+  void receive_heartbeat(Rank from, const std::string& bytes);
+  void send_heartbeat(Rank to, const Bulk& head);
   void send_heartbeats();
   void fail_hopeless_calls();
   Reply unreachable(Rank rank) const;
@@ -99,6 +97,8 @@ class RpcEndpoint final : public RpcChannel {
   std::vector<Rank> watched_;
   const std::thread::id main_thread_ = std::this_thread::get_id();
   std::optional<MpiLink> link_;  // empty with one rank
+  HeartbeatRelay relay_;
+  const std::set<Rank> neighbours_ = relay_.neighbours();  // those that it began with
   AwakeClock clock_;
   double next_heartbeat_ = 0;
   double next_check_ = 0;

@@ -23,7 +23,8 @@ Session::Session(World& world, std::string session_name, double started, double 
     : name(std::move(session_name)),
       world_(world),
       started_(started),
-      endpoint_(std::make_shared<RpcEndpoint>(world.everyone(), rank(), size(), timeout)) {}
+      endpoint_(
+          std::make_shared<RpcEndpoint>(world.everyone(), rank(), size(), world.site(), timeout)) {}
 
 // A second, empty result lets the workers go on. Without it they could be deep in user code, and
 // silent, while rank 0 still waits to hand the first to a frozen one.

@@ -25,8 +25,9 @@ class Session {
   // All ranks start the same conversations in the same order, so they agree on the number.
   std::uint64_t start_conversation() { return ++conversations_; }
   template <class Message>
-  void send(std::span<const Rank> ranks, const Message& message, std::uint64_t conversation) {
-    endpoint_->send(ranks, method_of<Message>() + conversation, to_bytes(message));
+  void send(std::span<const Rank> ranks, const Message& message, std::uint64_t conversation,
+            const Bulk& bulk = nullptr) {
+    endpoint_->send(ranks, method_of<Message>() + conversation, to_bytes(message), bulk);
   }
 
   // Runs `work` on rank 0, and gives every rank its result, or throws the same Error on each.
@@ -57,8 +58,8 @@ class Session {
   void close();
 
   std::string name;
-  std::uint32_t waves = 0;    // of the shuffle, so far; they number its messages
-  bool threads_left = false;  // user code is stuck or has crashed in this process
+  bool all_need_report = false;  // otherwise workers get only its counts, since it grows with them
+  bool threads_left = false;     // user code is stuck or has crashed in this process
 
  private:
   std::string share(Method place, const std::function<std::string()>& work);

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <thread>
 
+#include "base/checksum.hpp"
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
 
@@ -59,12 +60,39 @@ World::World(MPI_Comm comm) {
   // A split, unlike a duplicate, does not run the copy callbacks of the caller's attributes.
   check(MPI_Comm_split(comm, 0, rank_, &all_), "MPI_Comm_split");
   MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN);
-  check(MPI_Comm_split(all_, rank_ == 0 ? MPI_UNDEFINED : 0, rank_, &workers_), "MPI_Comm_split");
   check_node_name(broadcast(node_and_host()));
+
+  const std::uint64_t node = checksum(node_identity());
+  std::vector<std::uint64_t> nodes(rank_ == 0 ? size_ : 0);
+  check(MPI_Gather(&node, 1, MPI_UINT64_T, nodes.data(), 1, MPI_UINT64_T, 0, all_), "MPI_Gather");
+  if (rank_ == 0) topology_ = Topology(std::span(nodes).subspan(1));
+  struct Place {
+    int column = MPI_UNDEFINED;
+    int site_size = 0;
+  };
+  std::vector<Place> places(1);
+  std::vector<int> sizes{0};
+  std::vector<int> starts{0};
+  std::vector<std::uint32_t> sites;
+  for (std::size_t worker = 0; worker + 1 < nodes.size(); ++worker) {
+    const auto& site = topology_.sites[topology_.site_of[worker]];
+    places.push_back(
+        {static_cast<int>(topology_.column_of[worker]), static_cast<int>(site.size())});
+    sizes.push_back(places.back().site_size);
+    starts.push_back(static_cast<int>(sites.size()));
+    for (const std::uint32_t mate : site) sites.push_back(mate + 1);
+  }
+  Place place;
+  check(MPI_Scatter(places.data(), 2, MPI_INT, &place, 2, MPI_INT, 0, all_), "MPI_Scatter");
+  site_.resize(place.site_size);
+  check(MPI_Scatterv(sites.data(), sizes.data(), starts.data(), MPI_UINT32_T, site_.data(),
+                     place.site_size, MPI_UINT32_T, 0, all_),
+        "MPI_Scatterv");
+  check(MPI_Comm_split(all_, place.column, rank_, &column_), "MPI_Comm_split");
 }
 
 void World::close() {
-  if (workers_ != MPI_COMM_NULL) MPI_Comm_free(&workers_);
+  if (column_ != MPI_COMM_NULL) MPI_Comm_free(&column_);
   if (all_ != MPI_COMM_NULL) MPI_Comm_free(&all_);
 }
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/host/topology.hpp"
+
 namespace mr::detail {
 
 void start_mpi();
@@ -22,8 +24,12 @@ class World {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  // Ranks 1 and up; null on rank 0.
-  MPI_Comm workers() const { return workers_; }
+  // Of ranks 1 and up. Only rank 0 has it.
+  const Topology& topology() const { return topology_; }
+  // The ranks of this worker's site, in order; empty on rank 0.
+  const std::vector<std::uint32_t>& site() const { return site_; }
+  // The workers of this one's column; null on rank 0.
+  MPI_Comm column() const { return column_; }
 
   // Null if there is one rank.
   MPI_Comm everyone() const { return all_; }
@@ -38,7 +44,9 @@ class World {
 
  private:
   MPI_Comm all_ = MPI_COMM_NULL;
-  MPI_Comm workers_ = MPI_COMM_NULL;
+  MPI_Comm column_ = MPI_COMM_NULL;
+  std::vector<std::uint32_t> site_;
+  Topology topology_ = Topology::flat(1);
   int rank_ = 0;
   int size_ = 1;
 };

@@ -13,7 +13,13 @@ class SavePolicy {
   SavePolicy(double flush_interval, double time_limit)
       : flush_interval_(flush_interval), time_limit_(time_limit) {}
 
+  void map_finished(double now, std::uint64_t input_bytes) {
+    last_map_ = now;
+    input_ += static_cast<double>(input_bytes);
+  }
+
   void save_started(double now) {
+    work_saved_to_ = now;
     started_ = now;
     bytes_ = 0;
   }
@@ -36,7 +42,9 @@ class SavePolicy {
 
   bool wants_save(double now, std::uint64_t unsaved_bytes) const {
     if (saving() || unsaved_bytes == 0) return false;
-    if (flush_interval_ > 0 && now - last_save_ >= flush_interval_) return true;
+    if (flush_interval_ > 0 && now - last_save_ >= flush_interval_ &&
+        is_worth_saving(unsaved_bytes))
+      return true;
     // Near the limit, copying in the background measures the rate and leaves less for the end.
     return time_limit_ > 0 && now - last_save_ >= margin() &&
            now + 3 * seconds_to_save(unsaved_bytes) + 3 * margin() >= time_limit_;
@@ -59,6 +67,12 @@ class SavePolicy {
   static constexpr double assumed_rate = 20e6;   // bytes a second, until one is measured
   static constexpr double shortest_measure = 1;  // seconds
 
+  // A copy is an insurance, and may cost half of the time that it would save. The file system is
+  // taken to write at least as fast as the maps have read it. So a sort is not copied.
+  bool is_worth_saving(std::uint64_t bytes) const {
+    const double rate = std::max({rate_, assumed_rate, input_ / std::max(last_map_, 1e-3)});
+    return static_cast<double>(bytes) / rate <= (last_map_ - work_saved_to_) / 2;
+  }
   double margin() const { return std::clamp(time_limit_ / 20, 0.3, 20.0); }
   double seconds_to_save(std::uint64_t bytes) const { return static_cast<double>(bytes) / rate_; }
 
@@ -69,6 +83,9 @@ class SavePolicy {
   bool measured_ = false;
   double bytes_ = 0;
   double last_save_ = 0;
+  double last_map_ = 0;
+  double input_ = 0;
+  double work_saved_to_ = 0;
 };
 
 }  // namespace mr::detail

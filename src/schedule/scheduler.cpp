@@ -1,6 +1,7 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -20,6 +21,11 @@ constexpr double stalled_seconds = 5;
 constexpr double sync_seconds = 30;
 constexpr std::size_t most_attempts_at_once = 3;
 
+// An event concerns one worker. What needs a look at all of them, such as a backup, is done in a
+// sweep, and the more workers there are, the rarer that is.
+constexpr double sweep_seconds_for_a_worker = 10e-6;
+constexpr std::size_t always_swept = 64;
+
 // Input order, but with the largest first: a file that cannot be split must not start last.
 std::vector<TaskId> starting_order(const Workload& workload) {
   const auto& bytes = workload.map_bytes;
@@ -36,14 +42,16 @@ Scheduler::Scheduler(Workload workload, Watcher on_end)
     : on_end_(std::move(on_end)),
       max_attempts_(workload.attempts),
       backups_(workload.backups),
-      wave_bytes_(workload.wave_bytes),
+      fetch_bytes_(workload.fetch_bytes),
       tasks_(workload.map_bytes.size() + workload.reduces),
-      workers_(workload.workers),
-      collective_(workload.collective),
-      wave_(workload.waves_before) {
+      shuffle_(workload.topology ? std::move(*workload.topology) : Topology::flat(workload.workers),
+               workload.collective),
+      waiting_reduces_(static_cast<TaskId>(workload.map_bytes.size()), workload.reduces,
+                       shuffle_.topology()),
+      workers_(workload.workers) {
   maps_.tally.total = workload.map_bytes.size();
   reduces_.tally.total = workload.reduces;
-  maps_.waiting.set_locality(std::move(workload.locality));
+  waiting_maps_.set_locality(std::move(workload.locality));
   workload.earlier_results.resize(tasks_.size());
   for (const TaskId id : starting_order(workload)) {
     const EarlierResult earlier = workload.earlier_results[id];
@@ -56,12 +64,14 @@ Scheduler::Scheduler(Workload workload, Watcher on_end)
     if (earlier.kind == EarlierResult::Kind::done) {
       task.done = true;
       ++phase.tally.done;
+    } else if (!is_map(id)) {
+      waiting_reduces_.push(id);
     } else if (earlier.node != none) {
-      phase.waiting.push_for_node(id, earlier.node);
+      waiting_maps_.push_for_node(id, earlier.node);
     } else if (task.adoptable) {
-      phase.waiting.push_anywhere(id);
+      waiting_maps_.push_anywhere(id);
     } else {
-      phase.waiting.push(id);
+      waiting_maps_.push(id);
     }
   }
 }
@@ -105,12 +115,19 @@ void Scheduler::join(WorkerId worker, NodeId node) {
   if (joined.present) return;
   joined.present = true;
   joined.node = node;
+  if (in_epoch_) commands_.emplace_back(command::AnnounceShuffle{worker});
   if (joined.retired) return;
   ++usable_workers_;
+  touched_.push_back(worker);
+}
+
+void Scheduler::set_moving(WorkerId worker, bool moving) {
+  workers_[worker].last_progress = last_progress(workers_[worker]);
+  workers_[worker].moving = moving;
 }
 
 void Scheduler::lose(WorkerId worker) {
-  collective_ = false;
+  shuffle_.break_column_of(worker);
   Worker& lost = workers_[worker];
   if (!lost.present) return;
   if (!lost.queue.empty()) {
@@ -121,33 +138,67 @@ void Scheduler::lose(WorkerId worker) {
       cancel_and_requeue(running, AttemptState::failed);
     }
   }
+  // Another worker of its site can read its map outputs as well as it could.
+  const auto& site = shuffle_.topology().sites[shuffle_.topology().site_of[worker]];
+  const auto heir = std::find_if(site.rbegin(), site.rend(), [&](WorkerId other) {
+    return other != worker && workers_[other].usable();
+  });
+  for (const TaskId map : lost.held) {
+    if (heir == site.rend() || tasks_[map].holder != worker) continue;
+    tasks_[map].holder = *heir;
+    workers_[*heir].held.push_back(map);
+  }
   if (lost.usable()) withdraw(worker);
-  lost.present = false;
+  end_epoch();
+  for (const AttemptId id : std::exchange(lost.attempts, {})) attempts_.erase(id);
+  lost.present = lost.moving = false;
   lost.queue.clear();
-  std::erase_if(attempts_, [&](const auto& entry) { return entry.second.worker == worker; });
-  if (in_wave()) abandon_wave();
 }
 
 // Takes all work and all map output away from a usable worker.
 void Scheduler::withdraw(WorkerId worker) {
   --usable_workers_;
-  for (auto& [id, attempt] : attempts_) {
-    if (attempt.worker == worker) cancel_and_requeue(attempt);
-  }
-  for (TaskId map = 0; map < maps_.tally.total; ++map) {
+  for (const AttemptId id : workers_[worker].attempts) cancel_and_requeue(attempts_.at(id));
+  for (const TaskId map : std::exchange(workers_[worker].held, {})) {
     if (tasks_[map].holder == worker) undo_map(map);
+  }
+  end_epoch();
+}
+
+// The fetches that are under way may never finish. Reduces that have their input run on.
+void Scheduler::end_epoch() {
+  if (!std::exchange(in_epoch_, false)) return;
+  std::erase_if(commands_, [](const Command& each) {
+    return std::holds_alternative<command::AnnounceShuffle>(each);
+  });
+  for (auto& [id, attempt] : attempts_) {
+    if (attempt.fetching) cancel_and_requeue(attempt);
   }
 }
 
-void Scheduler::undo_map(TaskId map) {
+void Scheduler::begin_epoch() {
+  const Topology& topology = shuffle_.topology();
+  std::vector<bool> site_has_outputs(topology.sites.size());
+  for (TaskId map = 0; map < maps_.tally.total; ++map)
+    site_has_outputs[topology.site_of[tasks_[map].holder]] = true;
+  shuffle_.begin_epoch(site_has_outputs,
+                       [&](WorkerId worker) { return workers_[worker].usable(); });
+  commands_.emplace_back(command::AnnounceShuffle{});
+  in_epoch_ = true;
+  slow_disks_ = SlowDiskFinder(now_);
+  next_sweep_ = 0;
+}
+
+void Scheduler::undo_map(TaskId map, bool adoptable) {
   Task& task = tasks_[map];
-  commands_.emplace_back(command::DropOutput{{task.holder, task.held, map}});
+  end_epoch();
   // A worker of the same node may still reach the file, or a saved copy may be whole.
-  maps_.waiting.push_for_node(map, workers_[task.holder].node);
+  adoptable ? waiting_maps_.push_for_node(map, workers_[task.holder].node)
+            : waiting_maps_.push_anywhere(map);
   --maps_.tally.done;
   map_output_bytes_ -= task.output_bytes;
   task.done = false;
-  task.adoptable = true;
+  task.adoptable = adoptable;
   task.holder = none;
   task.held = 0;
 }
@@ -157,12 +208,11 @@ void Scheduler::lose_output(TaskId map, AttemptId attempt) {
   undo_map(map);
   count_loss(map);
   // The reduces that missed it now have a reason to do better.
-  for (TaskId reduce = static_cast<TaskId>(maps_.tally.total); reduce < tasks_.size(); ++reduce) {
-    tasks_[reduce].losses = 0;
-  }
+  for (const TaskId reduce : std::exchange(lossy_reduces_, {})) tasks_[reduce].losses = 0;
 }
 
 void Scheduler::count_loss(TaskId task) {
+  if (!is_map(task)) lossy_reduces_.push_back(task);
   if (++tasks_[task].losses >= max_losses && !given_up_) {
     given_up_ = GiveUp{GiveUp::Reason::keeps_being_lost, task};
   }
@@ -171,7 +221,9 @@ void Scheduler::count_loss(TaskId task) {
 Scheduler::Attempt& Scheduler::start_attempt(WorkerId worker, TaskId task) {
   const AttemptId id = ++last_attempt_;
   Attempt& attempt = attempts_[id] = Attempt{{worker, id, task}};
-  attempt.awaits_wave = !is_map(task);
+  attempt.fetching = !is_map(task);
+  fetching_ += attempt.fetching ? 1U : 0U;
+  workers_[worker].attempts.push_back(id);
   attempt.backup = running_.contains(task);
   running_[task].push_back(id);
   workers_[worker].queue.push_back(id);
@@ -183,18 +235,25 @@ Scheduler::Attempt& Scheduler::start_attempt(WorkerId worker, TaskId task) {
 void Scheduler::note_start(WorkerId worker) {
   if (workers_[worker].queue.empty()) return;
   Attempt& first = attempts_.at(workers_[worker].queue.front());
-  if (first.started || first.awaits_wave) return;
+  if (first.started || first.fetching) return;
   first.started = now_;
-  progress(worker);
+  workers_[worker].last_progress = now_;
 }
 
 void Scheduler::leave_queue(const Attempt& attempt) {
   std::erase(workers_[attempt.worker].queue, attempt.attempt);
   note_start(attempt.worker);
+  touched_.push_back(attempt.worker);
+}
+
+void Scheduler::stop_fetching(Attempt& attempt) {
+  fetching_ -= std::exchange(attempt.fetching, false) ? 1U : 0U;
 }
 
 Scheduler::Attempt Scheduler::end_attempt(AttemptId id) {
-  const Attempt attempt = attempts_.extract(id).mapped();
+  Attempt attempt = attempts_.extract(id).mapped();
+  stop_fetching(attempt);
+  std::erase(workers_[attempt.worker].attempts, id);
   leave_queue(attempt);
   return attempt;
 }
@@ -212,13 +271,18 @@ bool Scheduler::stop_running(const Attempt& attempt) {
 void Scheduler::cancel(Attempt& attempt, AttemptState state) {
   tell_of(attempt, state);
   attempt.cancelled = true;
+  stop_fetching(attempt);
   commands_.emplace_back(command::Cancel{attempt});
 }
 
 void Scheduler::cancel_and_requeue(Attempt& attempt, AttemptState state) {
   if (attempt.cancelled) return;
   cancel(attempt, state);
-  if (stop_running(attempt)) phase_of(attempt.task).waiting.push_retry(attempt.task, none);
+  if (stop_running(attempt)) requeue(attempt.task, none);
+}
+
+void Scheduler::requeue(TaskId task, WorkerId avoid) {
+  is_map(task) ? waiting_maps_.push_retry(task, avoid) : waiting_reduces_.push(task, avoid);
 }
 
 void Scheduler::computed(AttemptId attempt) {
@@ -263,7 +327,7 @@ bool Scheduler::finish(AttemptId id, std::uint64_t output_bytes) {
     task.held = id;
     task.output_bytes = output_bytes;
     map_output_bytes_ += output_bytes;
-    commands_.emplace_back(command::HoldOutput{attempt});
+    worker.held.push_back(attempt.task);
   }
   return true;
 }
@@ -282,8 +346,7 @@ void Scheduler::fail(AttemptId id, Cause cause) {
     if (cause == Cause::task || cause == Cause::crash) ++task.failures;
     if (cause == Cause::input_lost) count_loss(attempt.task);
     if (attempt.adoption) task.adoptable = false;
-    if (stop_running(attempt))
-      phase.waiting.push_retry(attempt.task, blameless ? none : attempt.worker);
+    if (stop_running(attempt)) requeue(attempt.task, blameless ? none : attempt.worker);
     if (task.failures >= max_attempts_ && !given_up_) {
       given_up_ = GiveUp{GiveUp::Reason::attempts_used, attempt.task};
     }
@@ -297,38 +360,61 @@ void Scheduler::retire(WorkerId worker) {
   workers_[worker].retired = true;
 }
 
-void Scheduler::wave_done(WorkerId worker, std::uint32_t wave,
-                          std::span<const std::uint64_t> bytes) {
-  if (wave != wave_ || wave_waiting_.erase(worker) == 0) return;
-  const auto [first, last] = wave_attempts_.equal_range(worker);
-  std::size_t index = 0;
-  for (auto entry = first; entry != last; ++entry, ++index) {
-    const auto found = attempts_.find(entry->second);
+void Scheduler::pass_over(WorkerId worker) {
+  for (const TaskId map : workers_[worker].held) {
+    if (tasks_[map].holder == worker) undo_map(map, false);
+  }
+  retire(worker);
+}
+
+void Scheduler::fetched(AttemptId first, std::span<const std::uint64_t> bytes) {
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    const auto found = attempts_.find(first + index);
     if (found == attempts_.end()) continue;
-    found->second.awaits_wave = false;
-    if (index < bytes.size()) tasks_[found->second.task].bytes = bytes[index];
+    stop_fetching(found->second);
+    tasks_[found->second.task].bytes = bytes[index];
+    note_start(found->second.worker);
+    touched_.push_back(found->second.worker);
   }
-  wave_attempts_.erase(first, last);
-  note_start(worker);
 }
 
-void Scheduler::wave_stalled() {
-  collective_ = false;
-  for (const auto& [worker, id] : wave_attempts_) {
-    if (const auto attempt = live_attempt(id)) count_loss(attempt->task);
-  }
-  abandon_wave();
-}
-
-void Scheduler::abandon_wave() {
-  for (const auto& [worker, id] : wave_attempts_) {
-    if (const auto found = attempts_.find(id); found != attempts_.end()) {
-      cancel_and_requeue(found->second);
+bool Scheduler::served(WorkerId worker, std::uint64_t bytes, double seconds) {
+  const Topology& topology = shuffle_.topology();
+  const auto rate =
+      in_epoch_ ? slow_disks_.note(topology.site_of[worker], bytes, seconds, now_) : std::nullopt;
+  const auto& site = topology.sites[topology.site_of[worker]];
+  if (!rate || usable_workers_ < site.size() + (workers_.size() + 1) / 2) return false;
+  double maps = 0;
+  double held = 0;
+  for (const WorkerId id : site) {
+    for (const TaskId map : workers_[id].held) {
+      maps += tasks_[map].holder == id ? 1 : 0;
+      held += tasks_[map].holder == id ? static_cast<double>(tasks_[map].output_bytes) : 0;
     }
   }
-  commands_.emplace_back(command::AbandonWave{{wave_waiting_.begin(), wave_waiting_.end()}});
-  wave_waiting_.clear();
-  wave_attempts_.clear();
+  const double share_left = static_cast<double>(waiting_reduces_.size() + fetching_) /
+                            static_cast<double>(reduces_.tally.total);
+  const double to_serve = held * share_left / *rate / static_cast<double>(topology.columns.size());
+  const double to_redo = std::ceil(maps / static_cast<double>(usable_workers_ - site.size())) *
+                         maps_.durations.expected(0);
+  // Of maps that were all adopted, nothing is known.
+  if (!maps_.durations.known() || to_serve < 2 * to_redo + 2) return false;
+  for (const WorkerId id : site) pass_over(id);
+  return true;
+}
+
+void Scheduler::break_column_of(WorkerId worker) {
+  if (!shuffle_.columns()[shuffle_.topology().column_of[worker]].collective) return;
+  shuffle_.break_column_of(worker);
+  end_epoch();
+}
+
+void Scheduler::shuffle_stalled() {
+  shuffle_.break_all_columns();
+  for (const auto& [id, attempt] : attempts_) {
+    if (attempt.fetching) count_loss(attempt.task);
+  }
+  end_epoch();
 }
 
 void Scheduler::halt() {
@@ -340,13 +426,24 @@ std::vector<Command> Scheduler::advance() {
   if (!halted_ && !given_up_ && !finished()) {
     if (usable_workers_ == 0) {
       given_up_ = GiveUp{GiveUp::Reason::no_workers};
-    } else if (maps_.tally.done < maps_.tally.total) {
-      dispatch_maps();
-    } else if (!in_wave()) {
-      dispatch_reduces();
+    } else {
+      dispatch();
     }
   }
+  touched_.clear();
   return std::exchange(commands_, {});
+}
+
+void Scheduler::dispatch() {
+  const bool mapping = maps_.tally.done < maps_.tally.total;
+  if (!mapping && !in_epoch_) begin_epoch();
+  const bool all = now_ >= next_sweep_ || workers_.size() <= always_swept;
+  if (all) {
+    next_sweep_ = now_ + sweep_seconds_for_a_worker * static_cast<double>(workers_.size());
+    touched_.resize(workers_.size());
+    std::iota(touched_.begin(), touched_.end(), 0);
+  }
+  mapping ? dispatch_maps(touched_, all) : dispatch_reduces(touched_, all);
 }
 
 // Nothing is queued behind a slow worker's task, or behind a cancelled one that may be stuck.
@@ -367,26 +464,28 @@ void Scheduler::start_map(WorkerId worker, TaskId task) {
 
 // With few tasks left, a node that holds one is likely to be free for it within a task's time.
 bool Scheduler::may_read_from_afar(const Worker& worker, std::size_t queued) const {
-  if (maps_.waiting.size() > (queued + 1) * usable_workers_) return true;
+  if (waiting_maps_.size() > (queued + 1) * usable_workers_) return true;
   const double patience =
       maps_.durations.known() ? std::clamp(1.5 * maps_.durations.expected(0), 0.25, 5.0) : 1;
   return queued == 0 && worker.starved_since && now_ - *worker.starved_since > patience;
 }
 
-void Scheduler::dispatch_maps() {
-  // A worker that is stuck in a cancelled attempt cannot be waited for.
-  std::map<NodeId, std::size_t> free_on_node;
-  for (const Worker& worker : workers_) {
-    if (is_available(worker)) ++free_on_node[worker.node];
+void Scheduler::dispatch_maps(std::span<const WorkerId> workers, bool all) {
+  TaskQueue& waiting = waiting_maps_;
+  if (all && waiting.has_tasks_for_nodes()) {
+    // A worker that is stuck in a cancelled attempt cannot be waited for.
+    std::set<NodeId> available;
+    for (const Worker& worker : workers_) {
+      if (is_available(worker)) available.insert(worker.node);
+    }
+    waiting.release_nodes([&](NodeId node) { return available.contains(node); });
   }
-  const bool only_worker = lacks_choice();
-  TaskQueue& waiting = maps_.waiting;
-  waiting.release_nodes([&](NodeId node) { return free_on_node.contains(node); });
-
+  const bool only_worker = all && lacks_choice();
   // Idle workers first. A second task hides the round trip to the master, but near the end it
   // would keep work from a worker that gets free sooner.
   for (const std::size_t queued : {0U, 1U}) {
-    for (WorkerId id = 0; id < workers_.size() && waiting.size() > queued * usable_workers_; ++id) {
+    for (const WorkerId id : workers) {
+      if (waiting.size() <= queued * usable_workers_) break;
       Worker& worker = workers_[id];
       if (!has_room(worker, queued)) continue;
       const auto task =
@@ -399,6 +498,7 @@ void Scheduler::dispatch_maps() {
       if (task) start_map(id, *task);
     }
   }
+  if (!all || waiting.size() > 0) return;
   for (const auto& [worker, task] : choose_backups(maps_)) start_map(worker, task);
 }
 
@@ -406,7 +506,7 @@ bool Scheduler::is_available(const Worker& worker) const {
   if (!worker.usable()) return false;
   if (worker.queue.empty()) return true;
   const Attempt& first = attempts_.at(worker.queue.front());
-  return !first.cancelled || now_ - worker.last_progress < 1;
+  return !first.cancelled || now_ - last_progress(worker) < 1;
 }
 
 // Whether a retry has to go back to the worker that it failed on: any other may be stuck.
@@ -420,45 +520,38 @@ bool Scheduler::lacks_choice() const {
   return true;
 }
 
-// How many partitions a worker gets in one wave.
-std::size_t Scheduler::wave_batch() const {
-  constexpr std::size_t most = 64;
-  constexpr std::size_t most_segments = 100'000;  // each takes memory at the receiver
-  const std::uint64_t partition_bytes = map_output_bytes_ / reduces_.tally.total + 1;
-  return std::max<std::size_t>(
-      1, std::min({most, wave_bytes_ / partition_bytes, most_segments / maps_.tally.total,
-                   reduces_.waiting.size() / (4 * usable_workers_)}));
+void Scheduler::start_reduces(WorkerId worker, PartitionQueue::Batch batch) {
+  commands_.emplace_back(
+      command::RunReduces{{worker, last_attempt_ + 1, batch.first}, batch.count});
+  for (TaskId task = batch.first; task < batch.first + batch.count; ++task)
+    start_attempt(worker, task);
 }
 
-void Scheduler::dispatch_reduces() {
-  command::StartWave wave{.wave = wave_ + 1, .collective = collective_};
-  const auto assign = [&](WorkerId worker, TaskId task) {
-    wave.reduces.push_back(start_attempt(worker, task));
-    wave_attempts_.emplace(worker, wave.reduces.back().attempt);
-  };
-  const bool only_worker = lacks_choice();
-
-  // A busy worker receives its next partitions while it reduces.
-  TaskQueue& waiting = reduces_.waiting;
-  const std::size_t batch = wave_batch();
-  for (const std::size_t queued : {std::size_t{0}, (batch + 1) / 2}) {
-    const std::size_t reserved = queued == 0 ? 0 : usable_workers_ - 1;
-    for (WorkerId id = 0; id < workers_.size() && waiting.size() > reserved; ++id) {
-      if (!has_room(workers_[id], queued) || wave_attempts_.contains(id)) continue;
-      for (std::size_t taken = 0; taken < (workers_[id].slow ? 1 : batch); ++taken) {
-        if (const auto task = waiting.take(id, none, only_worker)) assign(id, *task);
-      }
+void Scheduler::dispatch_reduces(std::span<const WorkerId> workers, bool all) {
+  PartitionQueue& waiting = waiting_reduces_;
+  const bool only_worker = all && lacks_choice();
+  const std::uint32_t most =
+      partitions_in_a_fetch({.maps = maps_.tally.total,
+                             .partition_bytes = map_output_bytes_ / reduces_.tally.total + 1,
+                             .memory = fetch_bytes_,
+                             .sites = shuffle_.topology().sites.size(),
+                             .share = waiting.size() / usable_workers_});
+  // Idle workers first. A busy one fetches its next partitions while it reduces, except near the
+  // end.
+  for (const std::size_t queued : {0U, (most + 1) / 2}) {
+    for (const WorkerId id : workers) {
+      const Worker& worker = workers_[id];
+      if (waiting.size() <= (queued == 0 ? 0 : usable_workers_ - 1)) break;
+      if (!has_room(worker, queued) ||
+          (!worker.queue.empty() && attempts_.at(worker.queue.back()).fetching))
+        continue;
+      if (const auto batch = waiting.take(id, shuffle_.topology().column_of[id],
+                                          worker.slow ? 1 : most, only_worker))
+        start_reduces(id, *batch);
     }
   }
-  for (const auto& [worker, task] : choose_backups(reduces_)) assign(worker, task);
-  if (wave.reduces.empty()) return;
-
-  ++wave_;
-  for (WorkerId id = 0; id < workers_.size(); ++id) {
-    if (workers_[id].present) wave.members.push_back(id);
-  }
-  wave_waiting_ = {wave.members.begin(), wave.members.end()};
-  commands_.emplace_back(std::move(wave));
+  if (!all || waiting.size() > 0) return;
+  for (const auto& [worker, task] : choose_backups(reduces_)) start_reduces(worker, {task, 1});
 }
 
 bool Scheduler::is_overdue(const Attempt& attempt) const {
@@ -468,16 +561,16 @@ bool Scheduler::is_overdue(const Attempt& attempt) const {
   if (attempt.computed) return now_ - *attempt.computed > sync_seconds + expected;
   if (!attempt.started) {
     const Attempt& first = attempts_.at(worker.queue.front());
-    return first.started && is_overdue(first);
+    return first.started ? is_overdue(first) : worker.slow;
   }
-  if (!durations.known() || attempt.adoption) return now_ - worker.last_progress > stalled_seconds;
+  if (!durations.known() || attempt.adoption) return now_ - last_progress(worker) > stalled_seconds;
   return worker.slow || now_ - *attempt.started > overdue_factor * expected + noise_seconds;
 }
 
 // Second attempts at tasks that are taking too long, once no task waits for a first.
 std::vector<std::pair<WorkerId, TaskId>> Scheduler::choose_backups(Phase& phase) {
   std::vector<std::pair<WorkerId, TaskId>> backups;
-  if (!backups_ || phase.waiting.size() > 0) return backups;
+  if (!backups_) return backups;
 
   std::deque<WorkerId> idle;  // the slow ones last
   for (WorkerId id = 0; id < workers_.size(); ++id) {

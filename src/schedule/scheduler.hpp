@@ -1,5 +1,6 @@
 // The master's decisions, as a state machine with no MPI, files or clock: events go in through
-// the calls below, and commands come out of advance(). Its state is O(M + R + workers).
+// the calls below, and commands come out of advance(). Its state is O(M + R + workers), and
+// an event costs constant time.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +14,9 @@
 #include <vector>
 
 #include "schedule/commands.hpp"
+#include "schedule/partition_queue.hpp"
+#include "schedule/shuffle_plan.hpp"
+#include "schedule/slow_disk_finder.hpp"
 #include "schedule/task_durations.hpp"
 #include "schedule/task_queue.hpp"
 
@@ -43,10 +47,9 @@ struct Workload {
   std::uint32_t workers = 1;
   std::uint32_t attempts = 4;
   bool backups = true;
-  std::uint64_t wave_bytes = 0;  // small partitions are sent to a worker this much at a time
-  // An earlier stage on the same ranks may have broken their collective, and has used these waves.
-  bool collective = true;
-  std::uint32_t waves_before = 0;
+  std::uint64_t fetch_bytes = 0;     // small partitions are fetched this much at a time
+  bool collective = true;            // false if an earlier stage on the same ranks lost one
+  std::optional<Topology> topology;  // by default, flat
   Locality locality;
 };
 
@@ -90,8 +93,10 @@ class Scheduler {
   void lose(WorkerId worker);
   // It is given no more tasks.
   void retire(WorkerId worker);
-  // The task that the worker is running has moved on.
-  void progress(WorkerId worker) { workers_[worker].last_progress = now_; }
+  // The same, and its map outputs are not even looked for, since their disk hangs.
+  void pass_over(WorkerId worker);
+  // Whether the worker's tasks are moving on, from now until it says otherwise.
+  void set_moving(WorkerId worker, bool moving);
 
   // Its output is being synced, and the worker is free for the next.
   void computed(AttemptId attempt);
@@ -100,28 +105,32 @@ class Scheduler {
   void fail(AttemptId id, Cause cause);
   void lose_output(TaskId map, AttemptId attempt);
 
-  // `bytes` is what arrived for each of the worker's reduces in the wave.
-  void wave_done(WorkerId worker, std::uint32_t wave, std::span<const std::uint64_t> bytes);
-  void wave_stalled();
-
+  // `bytes` is what arrived for each reduce of the fetch that starts with this attempt.
+  void fetched(AttemptId first, std::span<const std::uint64_t> bytes);
+  // A source has read so much of its site's map outputs. True if that site is now passed over.
+  bool served(WorkerId worker, std::uint64_t bytes, double seconds);
+  // MPI reported an error in this worker's column.
+  void break_column_of(WorkerId worker);
+  void shuffle_stalled();
   // Cancels all attempts and starts no more.
   void halt();
 
   std::vector<Command> advance();
 
   bool finished() const;
-  std::uint32_t wave() const { return wave_; }
-  bool is_collective() const { return collective_; }
-  bool in_wave() const { return !wave_waiting_.empty(); }
+  const ShufflePlan& shuffle() const { return shuffle_; }
+  bool is_fetching() const { return fetching_ > 0; }
   const std::optional<GiveUp>& given_up() const { return given_up_; }
   // Empty if it has ended or was cancelled.
   std::optional<Assignment> live_attempt(AttemptId attempt) const;
   std::vector<AttemptRecord> running() const;
+  // A usable worker that can read the map's output, and the attempt that made or adopted it.
   WorkerId holder_of(TaskId map) const { return tasks_[map].holder; }
+  AttemptId attempt_of(TaskId map) const { return tasks_[map].held; }
   bool is_retired(WorkerId worker) const { return workers_[worker].retired; }
   const PhaseTally& maps() const { return maps_.tally; }
   const PhaseTally& reduces() const { return reduces_.tally; }
-  const Locality& locality() const { return maps_.waiting.locality(); }
+  const Locality& locality() const { return waiting_maps_.locality(); }
   std::uint64_t map_output_bytes() const { return map_output_bytes_; }
 
  private:
@@ -141,26 +150,29 @@ class Scheduler {
     bool adoption = false;
     bool backup = false;
     bool cancelled = false;
-    bool awaits_wave = false;
+    bool fetching = false;
     std::optional<double> started{};
     std::optional<double> computed{};
   };
 
   struct Worker {
     bool present = false;
-    bool retired = false;  // it still takes part in waves, so that they can stay collective
+    bool retired =
+        false;  // it still takes part in its column's rounds, so that they stay collective
     bool slow = false;
+    bool moving = false;
     NodeId node = none;
     std::uint32_t scratch_failures = 0;
     double last_progress = 0;
     std::optional<double> starved_since;  // of maps whose input its node holds
-    std::deque<AttemptId> queue;          // the first is running
+    std::vector<AttemptId> queue;         // the first is running
+    std::vector<AttemptId> attempts;      // those, and the ones whose output is being synced
+    std::vector<TaskId> held;             // maps; some may have been undone since
 
     bool usable() const { return present && !retired; }
   };
 
   struct Phase {
-    TaskQueue waiting;
     TaskDurations durations;
     PhaseTally tally;
   };
@@ -179,15 +191,22 @@ class Scheduler {
   void cancel(Attempt& attempt, AttemptState state = AttemptState::cancelled);
   void cancel_and_requeue(Attempt& attempt, AttemptState state = AttemptState::cancelled);
   void withdraw(WorkerId worker);
-  void undo_map(TaskId map);
+  void undo_map(TaskId map, bool adoptable = true);
   void count_loss(TaskId task);
-  void abandon_wave();
+  void requeue(TaskId task, WorkerId avoid);
+  void end_epoch();
+  void begin_epoch();
+  void stop_fetching(Attempt& attempt);
 
-  void dispatch_maps();
-  void dispatch_reduces();
+  void dispatch();
+  void dispatch_maps(std::span<const WorkerId> workers, bool all);
+  void dispatch_reduces(std::span<const WorkerId> workers, bool all);
+  void start_reduces(WorkerId worker, PartitionQueue::Batch batch);
+  double last_progress(const Worker& worker) const {
+    return worker.moving ? now_ : worker.last_progress;
+  }
   void start_map(WorkerId worker, TaskId task);
   bool may_read_from_afar(const Worker& worker, std::size_t queued) const;
-  std::size_t wave_batch() const;
   bool has_room(const Worker& worker, std::size_t queued) const;
   bool is_available(const Worker& worker) const;
   bool lacks_choice() const;
@@ -198,12 +217,15 @@ class Scheduler {
   const Watcher on_end_;
   const std::uint32_t max_attempts_;
   const bool backups_;
-  const std::uint64_t wave_bytes_;
+  const std::uint64_t fetch_bytes_;
 
   double now_ = 0;
   std::vector<Task> tasks_;
   Phase maps_;
   Phase reduces_;
+  ShufflePlan shuffle_;
+  TaskQueue waiting_maps_;
+  PartitionQueue waiting_reduces_;
   std::uint64_t map_output_bytes_ = 0;
 
   std::vector<Worker> workers_;
@@ -213,10 +235,13 @@ class Scheduler {
   std::unordered_map<AttemptId, Attempt> attempts_;
   std::map<TaskId, std::vector<AttemptId>> running_;  // those not cancelled
 
-  bool collective_ = true;  // until a worker is lost: a collective call needs them all
-  std::uint32_t wave_ = 0;
-  std::set<WorkerId> wave_waiting_;
-  std::multimap<WorkerId, AttemptId> wave_attempts_;
+  bool in_epoch_ = false;     // the workers have a plan that holds
+  std::size_t fetching_ = 0;  // attempts
+  std::vector<TaskId> lossy_reduces_;
+  SlowDiskFinder slow_disks_;
+
+  std::vector<WorkerId> touched_;  // whose queues have changed since the last advance()
+  double next_sweep_ = 0;
 
   bool halted_ = false;
   std::optional<GiveUp> given_up_;

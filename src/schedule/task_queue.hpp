@@ -9,7 +9,7 @@
 
 namespace mr::detail {
 
-// The tasks of one phase that wait for a worker.
+// The maps that wait for a worker.
 class TaskQueue {
  public:
   void set_locality(Locality locality) { nearby_ = NearbyTasks(std::move(locality)); }
@@ -34,6 +34,7 @@ class TaskQueue {
     ++size_;
   }
 
+  bool has_tasks_for_nodes() const { return !by_node_.empty(); }
   // Lets any worker take the tasks of the nodes that have none.
   template <class HasWorkers>
   void release_nodes(HasWorkers has_workers) {

@@ -2,71 +2,102 @@
 
 namespace mr::detail {
 
-void Exchange::start(const command::StartWave& wave, ShuffleStreams::Plan plan,
-                     std::size_t round_bytes) {
-  const std::size_t members = wave.members.size();
-  if (!round_ || round_->send_sizes.size() != members) {
-    round_ = std::make_shared<Round>(members, round_bytes);
-  }
-  wave_ = wave.wave;
-  if (workers_ != MPI_COMM_NULL) {
-    transport_ = wave.collective
-                     ? make_collective_transport(workers_, round_)
-                     : make_pairwise_transport(workers_, round_, wave.members, wave.wave);
-  }
-  shuffle_ = std::make_shared<ShuffleStreams>(std::move(plan), round_);
-  on_io_thread(&ShuffleStreams::begin, &Exchange::next_round);
+Exchange::Exchange(ShuffleContext& context, ColumnPlan plan, SiteOutputs outputs)
+    : context_(context),
+      plan_(std::move(plan)),
+      sites_(plan_.sources.size()),
+      slots_(context.budget.messages(), sites_),
+      setup_{.budget = context.budget,
+             .space = &context.space,
+             .maps = context.maps,
+             .sources = plan_.sources.size() - std::ranges::count(plan_.sources, none)},
+      is_own_source_(std::exchange(plan_.sources.at(outputs.site), none) != none),
+      incoming_(std::make_shared<Buffer>(slots_.count * slots_.size)) {
+  std::erase(plan_.sources, none);
+  setup_.local = std::make_shared<const SiteOutputs>(std::move(outputs));
 }
 
-void Exchange::on_io_thread(void (ShuffleStreams::*step)(), void (Exchange::*then)()) {
-  io_.run([this, shuffle = shuffle_, step, then] {
-    ((*shuffle).*step)();
-    mailbox_.post([this, shuffle, then] {
-      moved_ = true;
-      if (shuffle == shuffle_) (this->*then)();
+template <class... Arguments>
+auto Exchange::on_main_thread(void (Exchange::*work)(Arguments...)) {
+  return [weak = weak_from_this(), work, &mailbox = context_.mailbox](Arguments... arguments) {
+    mailbox.post([=] {
+      if (const auto self = weak.lock(); self && !self->stopped_) ((*self).*work)(arguments...);
     });
+  };
+}
+
+void Exchange::start(std::shared_ptr<PagePool> pool) {
+  setup_.pool = std::move(pool);
+  packer_ =
+      std::make_shared<MessagePacker>(context_.self, setup_.local, context_.budget, sites_,
+                                      MessagePacker::Events{on_main_thread(&Exchange::on_packed),
+                                                            on_main_thread(&Exchange::on_lost)});
+}
+
+void Exchange::stop() {
+  stopped_ = true;
+  context_.unpacker.run([buffers = std::exchange(fetches_, {})] {});  // which removes their files
+  packer_->stop();
+  context_.reader.run([packer = packer_] { packer->work(); });
+}
+
+std::shared_ptr<FetchBuffer> Exchange::fetch(const FetchRequest& request) {
+  auto buffer = fetches_[request.id] = std::make_shared<FetchBuffer>(setup_, request);
+  ask_sources(request);
+  return buffer;
+}
+
+void Exchange::cancel(std::uint32_t id) {
+  auto fetch = fetches_.extract(id);
+  if (!fetch) return;
+  ask_sources({.id = id});
+  context_.unpacker.run([buffer = std::move(fetch.mapped())] {});  // which removes its file
+}
+
+void Exchange::ask_sources(const FetchRequest& request) {
+  if (!plan_.sources.empty()) requests_.push_back(request);
+  if (is_own_source_) on_request(context_.self, request);
+}
+
+std::optional<FetchRequest> Exchange::take_request() {
+  if (requests_.empty()) return std::nullopt;
+  const FetchRequest request = requests_.front();
+  requests_.pop_front();
+  return request;
+}
+
+void Exchange::on_request(WorkerId from, const FetchRequest& request) {
+  packer_->request(from, request);
+  context_.reader.run([packer = packer_] { packer->work(); });
+}
+
+void Exchange::on_packed(Message message) {
+  message.peer == context_.self ? unpack(message) : flow_.packed(message);
+}
+
+void Exchange::on_sent(const Message& message) {
+  ++sent_;
+  packer_->release(message);
+  context_.reader.run([packer = packer_] { packer->work(); });
+}
+
+void Exchange::unpack(const Message& message) {
+  const std::string_view bytes(
+      (message.peer == context_.self ? outgoing() : incoming()) + offset_of(message), message.size);
+  const std::uint32_t id = load<MessageHead>(bytes.data()).fetch;
+  const auto fetch = fetches_.find(id);
+  if (fetch == fetches_.end()) return on_unpacked(message, 0);  // it was cancelled
+  context_.unpacker.run([=, buffer = fetch->second, memory = std::pair(packer_, incoming_),
+                         then = on_main_thread(&Exchange::on_unpacked)] {
+    then(message, buffer->add(message.peer, bytes) ? id : 0);
   });
 }
 
-void Exchange::next_round() {
-  if (!transport_ || !transport_->needs_round())
-    return on_io_thread(&ShuffleStreams::end, &Exchange::finish);
-  transport_->start();
-  in_round_ = true;
-}
-
-void Exchange::poll() {
-  if (!in_round_) return;
-  const RoundTransport::State state = transport_->poll();
-  if (state == RoundTransport::State::done) {
-    in_round_ = false;
-    on_io_thread(&ShuffleStreams::turn, &Exchange::next_round);
-  } else if (state == RoundTransport::State::broken) {
-    abandon();
-    done_({.wave = wave_, .broken = true});
-  }
-}
-
-void Exchange::finish() {
-  message::WaveDone done{
-      .wave = wave_, .lost = shuffle_->lost(), .cause = shuffle_->cause_of_loss()};
-  transport_.reset();
-  shuffle_.reset();
-  done_(std::move(done));
-}
-
-void Exchange::cut() {
-  if (shuffle_) shuffle_->cut();
-}
-
-void Exchange::abandon() {
-  if (!shuffle_) return;
-  shuffle_->cut();
-  left_in_flight_ |= transport_ != nullptr;
-  transport_.reset();
-  shuffle_.reset();
-  round_.reset();
-  in_round_ = false;
+void Exchange::on_unpacked(Message message, std::uint32_t completed) {
+  ++unpacked_;
+  message.peer == context_.self ? on_sent(message) : flow_.unpacked(message.slot);
+  if (const auto fetch = fetches_.extract(completed))
+    context_.report(message::Fetched{completed, fetch.mapped()->bytes()});
 }
 
 }  // namespace mr::detail

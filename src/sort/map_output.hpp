@@ -1,10 +1,10 @@
-// The file that a map task leaves: its runs, then an index of their segments.
+// What a map task leaves: its runs, an index of their segments, and a table of the index's pages.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <vector>
 
-#include "base/fs/file_cache.hpp"
+#include "base/fs/read_cache.hpp"
 #include "base/location.hpp"
 #include "mr/detail/probe.hpp"
 #include "sort/segment.hpp"
@@ -19,38 +19,53 @@ struct IndexEntry {
   std::uint64_t size = 0;
 };
 
-// Appends the index, closes the file and keeps it.
+// Appends the index.
 Location seal_map_output(SpillFile& file, std::vector<IndexEntry>& index);
 
-// A sealed output. The index stays on disk, since M x R entries need not fit in memory. It does
-// not change, so any thread may read it. All calls throw LostData.
-class StoredOutput {
+struct IndexedSegment : IndexEntry {
+  std::uint32_t run = 0;  // its number among the output's segments of that partition
+};
+
+// Looks into a sealed output, which must outlive it. It reads only the pages of the index that are
+// asked for, since M x R entries need not fit in memory. All calls throw LostData.
+class OutputIndex {
  public:
-  StoredOutput(Origin origin, Location location);
+  // Pages grow with the index, so that this much of an output's end always holds their table.
+  static constexpr std::size_t tail_size = 8192;
+  static std::size_t page_size(std::uint64_t entries) {
+    return std::max<std::size_t>(64, entries / 500 + 1) * sizeof(IndexEntry);
+  }
 
-  Origin origin() const { return origin_; }
-  const Location& location() const { return location_; }
+  OutputIndex(Origin origin, const Location& location, ReadCache& cache);
 
-  // Appends this output's segments of a partition; they point into this object.
-  void find(std::uint32_t partition, FileCache& files, std::vector<Segment>& segments) const;
-  // Checks every block.
+  // Of the partitions from `first` up to `end`. Their offsets are in the file.
+  std::vector<IndexedSegment> find(std::uint32_t first, std::uint32_t end) const;
+  struct Gap {
+    std::uint32_t first = 0;
+    std::uint32_t end = 0;
+  };
+  // All the partitions around this one, which has no segment, that have none either.
+  Gap gap_around(std::uint32_t partition) const;
+  // They point to the location's path.
+  std::vector<Segment> segments_of(std::uint32_t partition) const;
+  // Checks every byte.
   void verify(Probe& probe) const;
 
- private:
   struct Page {
     std::uint32_t first_partition;
     std::uint32_t last_partition;
     std::uint64_t checksum;
   };
 
-  void read(FileCache& files, std::uint64_t offset, void* to, std::size_t size) const;
+ private:
+  std::string_view read(std::uint64_t offset, std::size_t size) const;
   [[noreturn]] void fail() const;
 
   Origin origin_;
-  Location location_;
+  const Location& location_;
+  ReadCache& cache_;
   std::uint64_t index_offset_ = 0;
   std::uint64_t entries_ = 0;
-  std::uint32_t largest_block_ = 0;
   std::vector<Page> pages_;
 };
 

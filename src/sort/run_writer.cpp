@@ -37,7 +37,7 @@ void RunWriter::end_block() {
   block_ = cursor_;
   // Aligned writes let the page cache use large pages.
   const auto filled = static_cast<std::size_t>(block_ - buffer_.data());
-  const std::size_t to_boundary = write_size_ - file_->size() % write_size_;
+  const std::size_t to_boundary = write_size_ - (file_->start() + file_->size()) % write_size_;
   if (filled >= to_boundary) {
     file_->write({buffer_.data(), to_boundary});
     std::memmove(buffer_.data(), buffer_.data() + to_boundary, filled - to_boundary);
@@ -54,14 +54,15 @@ void RunWriter::flush() {
 }
 
 // A block of its own, written from where the pair lies.
-void RunWriter::add_large(std::uint32_t shared, std::string_view suffix, std::string_view value) {
+void RunWriter::add_large(std::uint32_t shared, std::string_view suffix,
+                          std::string_view before_value, std::string_view value) {
   flush();
-  const std::string_view sizes(cursor_, store_sizes(cursor_, shared, suffix, value));
-  const std::size_t size = sizes.size() + suffix.size() + value.size();
-  store_header(block_, size, checksum_joined({sizes, suffix, value}));
+  const std::size_t value_size = before_value.size() + value.size();
+  const std::string_view sizes(cursor_, store_sizes(cursor_, shared, suffix.size(), value_size));
+  const std::size_t size = sizes.size() + suffix.size() + value_size;
+  store_header(block_, size, checksum_joined({sizes, suffix, before_value, value}));
   file_->write({block_, block_header_size + sizes.size()});
-  file_->write(suffix);
-  file_->write(value);
+  for (const std::string_view piece : {suffix, before_value, value}) file_->write(piece);
   count_block(block_header_size + size);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -25,14 +26,15 @@ class RunWriter {
 
   // `shared` is the count of whole columns in common with the key before, or same_key. The key
   // and value must have read_slack.
-  void add(std::uint32_t shared, std::string_view key, std::string_view value) {
+  void add(std::uint32_t shared, std::string_view key, std::string_view value,
+           std::string_view before_value = {}) {
     key.remove_prefix(shared == same_key ? key.size() : shared * column_size);
     if (key.size() + value.size() > block_size_) [[unlikely]] {
-      return add_large(shared, key, value);
+      return add_large(shared, key, before_value, value);
     }
-    char* next = store_sizes(cursor_, shared, key, value);
+    char* next = store_sizes(cursor_, shared, key.size(), before_value.size() + value.size());
     copy_with_slack(next, key.data(), key.size());
-    next += key.size();
+    next = std::ranges::copy(before_value, next + key.size()).out;
     copy_with_slack(next, value.data(), value.size());
     cursor_ = next + value.size();
     if (cursor_ >= block_ + block_size_) [[unlikely]] {
@@ -44,12 +46,12 @@ class RunWriter {
   void flush();
 
  private:
-  static char* store_sizes(char* to, std::uint32_t shared, std::string_view suffix,
-                           std::string_view value) {
+  static char* store_sizes(char* to, std::uint32_t shared, std::size_t suffix, std::size_t value) {
     to = store_varint(to, static_cast<std::uint32_t>(shared + 1));
-    return store_varint(store_varint(to, suffix.size()), value.size());
+    return store_varint(store_varint(to, suffix), value);
   }
-  void add_large(std::uint32_t shared, std::string_view suffix, std::string_view value);
+  void add_large(std::uint32_t shared, std::string_view suffix, std::string_view before_value,
+                 std::string_view value);
   void end_block();
   void count_block(std::size_t size);
 

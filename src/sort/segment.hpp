@@ -24,13 +24,17 @@ struct Extent {
   std::uint64_t size = 0;
 };
 
-// One partition of one run.
+// One partition of one run. Equal keys are ordered by their map, and then by its runs.
 struct Segment {
   Origin origin;
-  std::uint64_t offset = 0;  // in the map's output: it orders the runs of one task
-  std::uint64_t size = 0;
+  std::uint32_t run = 0;
   std::uint32_t largest_block = 0;
+  std::uint64_t size = 0;
   std::vector<Extent> extents;
+  bool merged = false;  // from several, so each value starts with the numbers of its map and run
+
+  // If so, it is read where it is, and must have read_slack.
+  bool is_in_memory() const { return extents.size() == 1 && extents[0].memory != nullptr; }
 };
 
 // Spilled data is missing or fails its checksum.

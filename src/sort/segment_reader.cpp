@@ -10,32 +10,32 @@ namespace mr::detail {
 // Refills the buffer unless it holds `bytes` after the last block; false if it still does not.
 bool SegmentReader::have(std::size_t bytes) {
   const auto held = static_cast<std::size_t>(filled_ - block_end_);
-  if (held >= bytes) return true;
+  if (held >= bytes || extent_ == segment_->extents.size()) return held >= bytes;
   std::memmove(buffer_.data(), block_end_, held);
   next_ = block_end_ = buffer_.data();
-  filled_ = buffer_.data() + held;
+  char* to = buffer_.data() + held;
 
   char* const end = buffer_.data() + buffer_.size();
-  while (filled_ < end && extent_ < segment_->extents.size()) {
+  while (to < end && extent_ < segment_->extents.size()) {
     const Extent& extent = segment_->extents[extent_];
-    const auto size =
-        std::min(extent.size - extent_used_, static_cast<std::uint64_t>(end - filled_));
+    const auto size = std::min(extent.size - extent_used_, static_cast<std::uint64_t>(end - to));
     if (extent.memory != nullptr) {
-      std::memcpy(filled_, extent.memory + extent_used_, size);
+      std::memcpy(to, extent.memory + extent_used_, size);
     } else {
       try {
-        files_->open(*extent.path).read_exactly(extent.offset + extent_used_, filled_, size);
+        files_->read(*extent.path, extent.offset + extent_used_, to, size);
       } catch (const IoError& error) {
         throw LostData(segment_->origin, error.what());
       }
     }
-    filled_ += size;
+    to += size;
     extent_used_ += size;
     if (extent_used_ == extent.size) {
       ++extent_;
       extent_used_ = 0;
     }
   }
+  filled_ = to;
   return static_cast<std::size_t>(filled_ - block_end_) >= bytes;
 }
 

@@ -12,14 +12,21 @@ namespace mr::detail {
 // Reads a segment pair by pair. No byte is parsed before its block's checksum has held.
 class SegmentReader {
  public:
-  // `buffer` has read_slack and holds the segment's largest block.
+  // `buffer` has read_slack and holds the segment's largest block, unless that is in memory.
   SegmentReader(const Segment& segment, std::span<char> buffer, FileCache& files)
-      : next_(buffer.data()),
+      : order(std::uint64_t{segment.origin.task} << 32U | segment.run),
+        merged_(segment.merged),
+        next_(buffer.data()),
         block_end_(next_),
-        filled_(buffer.data()),
+        filled_(next_),
         buffer_(buffer),
         segment_(&segment),
-        files_(&files) {}
+        files_(&files) {
+    if (!segment.is_in_memory()) return;
+    next_ = block_end_ = segment.extents[0].memory;
+    filled_ = next_ + segment.size;
+    extent_ = 1;
+  }
 
   // False at the end. Throws LostData.
   bool next() {
@@ -29,15 +36,23 @@ class SegmentReader {
     suffix_size = load_varint(at);
     value_size = load_varint(at);
     suffix = at;
-    next_ = at + suffix_size + value_size;
+    value = at + suffix_size;
+    next_ = value + value_size;
+    if (merged_) [[unlikely]] {
+      order = std::uint64_t{load_varint(value)} << 32U;
+      order |= load_varint(value);
+      value_size = static_cast<std::uint32_t>(next_ - value);
+    }
     return true;
   }
 
   // Passes over what is left of this block and checks the next. False at the end.
   bool next_block();
 
-  // The current pair; its value follows the key's suffix.
+  // The current pair.
+  std::uint64_t order;  // among equal keys
   const char* suffix = nullptr;
+  const char* value = nullptr;
   std::uint32_t shared = 0;
   std::uint32_t suffix_size = 0;
   std::uint32_t value_size = 0;
@@ -59,9 +74,10 @@ class SegmentReader {
   bool have(std::size_t bytes);
   [[noreturn]] void fail() const;
 
+  bool merged_;
   const char* next_;
   const char* block_end_;
-  char* filled_;
+  const char* filled_;
   std::span<char> buffer_;
   const Segment* segment_;
   FileCache* files_;

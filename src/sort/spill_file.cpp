@@ -30,9 +30,8 @@ SpillFile::SpillFile(const SpillSpace& space, std::string name)
 }
 
 SpillFile::~SpillFile() {
-  if (kept_) return;
-  try_remove(path_);
-  release_quota();
+  if (!overflowed_) *space_.scratch_used -= size_;
+  if (start_ == 0) try_remove(path_);
 }
 
 void SpillFile::create_in(const std::string& directory) {
@@ -40,13 +39,19 @@ void SpillFile::create_in(const std::string& directory) {
   path_ = file_->path();
 }
 
-void SpillFile::release_quota() { *space_.scratch_used -= std::exchange(charged_, 0); }
+void SpillFile::keep_to(std::uint64_t end) {
+  start_ = std::max(start_, end);
+  size_ = 0;
+  if (!file_) return;
+  const std::uint64_t written = file_->truncate(start_);
+  if (!overflowed_) *space_.scratch_used -= std::min(written - start_, space_.scratch_used->load());
+}
 
 bool SpillFile::write_to_scratch(std::string_view bytes) {
-  charged_ += bytes.size();
-  if ((*space_.scratch_used += bytes.size()) > space_.scratch_quota) return false;
+  if (*space_.scratch_used + bytes.size() > space_.scratch_quota) return false;
   try {
     file_->write(bytes);
+    *space_.scratch_used += bytes.size();
     return true;
   } catch (const IoError& error) {
     if (!means_full(error)) throw;
@@ -55,20 +60,23 @@ bool SpillFile::write_to_scratch(std::string_view bytes) {
 }
 
 void SpillFile::move_to_overflow() {
-  const std::string old_path = path_;
-  std::optional<File> old;
-  if (file_) old = File::open(old_path);
-  try_remove(old_path);
-  release_quota();
+  std::optional<File> old = std::exchange(file_, std::nullopt);
+  const std::optional<File> source = old ? std::optional(File::open(path_)) : std::nullopt;
+  if (start_ == 0) try_remove(path_);
+  const std::uint64_t old_start = std::exchange(start_, 0);
+  *space_.scratch_used -= size_;
   overflowed_ = true;
+  path_.clear();
+
   make_private_directory(space_.overflow);
   create_in(space_.overflow);
   std::string piece;
   for (std::uint64_t offset = 0; offset < size_; offset += piece.size()) {
     piece.resize(std::min<std::uint64_t>(256 * KiB, size_ - offset));
-    old->read_exactly(offset, piece.data(), piece.size());
+    source->read_exactly(old_start + offset, piece.data(), piece.size());
     file_->write(piece);
   }
+  if (old) old->truncate(old_start);
 }
 
 void SpillFile::write(std::string_view bytes) {

@@ -25,8 +25,9 @@ struct SpillSpace {
   Shared<std::atomic<std::uint64_t>> scratch_used;
 };
 
-// A file that is written once and then read by path. If scratch fills up while it is written, it
-// moves to the overflow directory. It is removed on destruction, unless kept.
+// A file that is written from start to end, and read by path. It may hold one map output after
+// another. If scratch fills up, what has not been kept moves to a file in the overflow directory.
+// If nothing was kept, it is removed on destruction.
 class SpillFile {
  public:
   SpillFile(const SpillSpace& space, std::string name);
@@ -36,26 +37,27 @@ class SpillFile {
 
   void write(std::string_view bytes);
   void close();
-  void keep(bool kept = true) { kept_ = kept; }
+  // Keeps the file up to `end`, if that is further than before, and takes back the rest. size()
+  // then starts again from 0. The bytes may have been written by a forked child.
+  void keep_to(std::uint64_t end);
 
   // The string stays at one address, and is final after close().
   const std::string& path() const { return path_; }
+  std::uint64_t start() const { return start_; }
   std::uint64_t size() const { return size_; }
 
  private:
   void create_in(const std::string& directory);
   bool write_to_scratch(std::string_view bytes);
   void move_to_overflow();
-  void release_quota();
 
   const SpillSpace& space_;
   std::string name_;
   std::string path_;
   std::optional<File> file_;
+  std::uint64_t start_ = 0;  // the bytes before it are kept
   std::uint64_t size_ = 0;
-  std::uint64_t charged_ = 0;
   bool overflowed_ = false;
-  bool kept_ = false;
 };
 
 }  // namespace mr::detail

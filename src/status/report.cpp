@@ -192,6 +192,14 @@ std::optional<JobReport> report_of(const Json& stored) {
   }
 }
 
+std::string without_lists(const std::string& json) {
+  auto report = report_from_json(json);
+  if (!report) return json;
+  report->workers.clear();
+  report->files.clear();
+  return to_json(*report);
+}
+
 Counters add_stage(JobReport& pipeline, const std::string& name, const std::string& json,
                    bool replayed) {
   auto parsed = report_from_json(json);

@@ -148,6 +148,28 @@ void TaskExecutor::map_items(TaskContext& context, Mapper& mapper) const {
   context.count(counter::input_records, input.count);
 }
 
+// A name is never used twice, so an output is never taken for one that a wiped file had in its
+// place.
+void TaskExecutor::open_output(const TaskOrder& order) {
+  if (environment_.plan.reduces == 0 || (outputs_ && (!order.is_rerun || exists(outputs_->path()))))
+    return;
+  outputs_.reset();
+  first_output_ = order.attempt;
+  outputs_ = std::make_unique<SpillFile>(environment_.space, map_output_name(order.attempt));
+}
+
+void TaskExecutor::end_output(const Location& output) {
+  if (!outputs_) return;
+  // A forked child may have moved on to the overflow directory, under the same name.
+  const bool is_here = output.path == outputs_->path();
+  try {
+    outputs_->keep_to(is_here ? output.offset + output.size : 0);
+  } catch (const IoError&) {
+    outputs_.reset();
+  }
+  if (!is_here) outputs_.reset();
+}
+
 TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
   const JobSpec& job = environment_.job;
   const LaunchPlan& plan = environment_.plan;
@@ -168,24 +190,28 @@ TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
 
   if (!collector_) collector_ = std::make_unique<PairCollector>(environment_.budget);
   const auto combiner = job.make_combiner ? job.make_combiner() : nullptr;
-  SpillFile file(environment_.space, map_output_name(order.attempt));
   collector_->open({plan.reduces, job.partition, job.by_range ? &ranges_ : nullptr, job.group,
                     combiner.get(), &probe},
-                   file);
+                   *outputs_);
   context.set_sinks(nullptr, collector_.get());
   run_user_task(make_mapper, context, body);
   const Location output = collector_->seal();
   context.count(counter::map_output_records, collector_->pairs_taken());
   TaskResult result = context.finish(0);
   result.output = output;
-  result.output.attempt = order.attempt;
+  result.output.attempt = first_output_;
   return result;
+}
+
+void TaskExecutor::end_maps() {
+  readers_.release();
+  collector_.reset();
+  outputs_.reset();
 }
 
 TaskResult TaskExecutor::reduce(const TaskOrder& order, std::vector<Segment> segments,
                                 Probe& probe) {
-  readers_.release();
-  collector_.reset();
+  end_maps();
   const MergeInput input(std::move(segments), environment_.budget, merge_buffers_,
                          environment_.space, fmt::format("merge-{}", order.attempt), probe);
   std::vector<std::uint64_t> skipped;

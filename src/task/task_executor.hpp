@@ -32,6 +32,13 @@ class TaskExecutor {
  public:
   explicit TaskExecutor(const TaskEnvironment& environment);
 
+  // All maps write to one file. Call these two around map(), and outside any fork. `output` is
+  // empty if the map failed.
+  void open_output(const TaskOrder& order);
+  void end_output(const Location& output);
+  // Frees the memory and closes the file that maps use. A later map takes them again.
+  void end_maps();
+
   TaskResult map(const TaskOrder& order, Probe& probe);
   TaskResult reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe);
 
@@ -47,6 +54,8 @@ class TaskExecutor {
   Readers readers_;
   std::unique_ptr<PairCollector> collector_;
   MergeBuffers merge_buffers_;
+  std::unique_ptr<SpillFile> outputs_;
+  AttemptId first_output_ = 0;  // names that file
 };
 
 // How much of the input one call of map is given.

@@ -19,13 +19,18 @@ AttemptQueue::AttemptQueue(const TaskEnvironment& environment, const Options& op
       tasks_(options.local),
       syncs_(options.local) {}
 
-void AttemptQueue::add(TaskOrder order, std::shared_ptr<PartitionBuffer> input) {
+void AttemptQueue::add(TaskOrder order, std::shared_ptr<FetchBuffer> input) {
   const bool ready = input == nullptr;
   queue_.push_back(std::make_shared<Attempt>(Attempt{std::move(order), std::move(input), ready}));
 }
 
-void AttemptQueue::release(AttemptId attempt) {
-  for (const auto& queued : queue_) queued->ready |= queued->order.attempt == attempt;
+void AttemptQueue::release(const FetchBuffer& input) {
+  for (const auto& queued : queue_) queued->ready |= queued->input.get() == &input;
+}
+
+bool AttemptQueue::awaits(const FetchBuffer& input) const {
+  return std::ranges::any_of(queue_,
+                             [&](const auto& queued) { return queued->input.get() == &input; });
 }
 
 void AttemptQueue::cancel(AttemptId attempt) {
@@ -48,11 +53,12 @@ void AttemptQueue::cancel_all() {
   // The master may have accepted these, so their files stay.
   for (const auto& [id, attempt] : computed_) attempt->cancelled = true;
   computed_.clear();
+  // A network file system cannot remove a file that is open.
+  end_maps();
 }
 
-std::shared_ptr<const StoredOutput> AttemptQueue::take_output(AttemptId attempt) {
-  const auto entry = computed_.extract(attempt);
-  return entry ? entry.mapped()->output : nullptr;
+void AttemptQueue::end_maps() {
+  tasks_.run([this] { executor_.end_maps(); });
 }
 
 bool AttemptQueue::take_moved() {
@@ -75,6 +81,7 @@ void AttemptQueue::start_next() {
   running_ = std::move(queue_.front());
   queue_.pop_front();
   watch_->crash = 0;
+  watch_->probe.reads = 0;  // a child may have been killed in one
   watch_->probe.cancelled = false;
   watch_->probe.enter(Step::engine);
   tasks_.run([this, attempt = running_] {
@@ -102,7 +109,7 @@ void AttemptQueue::on_computed(const AttemptPointer& attempt) {
 void AttemptQueue::report(const AttemptPointer& attempt) {
   if (attempt->cancelled) return send_(TaskFailure{attempt->order.attempt, Cause::cancelled});
   std::visit([&](const auto& outcome) { send_(outcome); }, attempt->outcome);
-  if (!attempt->output) computed_.erase(attempt->order.attempt);
+  computed_.erase(attempt->order.attempt);
 }
 
 void AttemptQueue::discard(const Attempt& attempt) {
@@ -110,14 +117,12 @@ void AttemptQueue::discard(const Attempt& attempt) {
   if (result == nullptr || result->adopted) return;
   for (const OutputFile& file : result->files)
     committer_.abort(join(environment_.plan.work_directory, file.staged));
-  if (result->output.path.starts_with(environment_.space.scratch)) {
-    *environment_.space.scratch_used -= result->output.size;
-  }
-  if (!result->output.path.empty()) try_remove(result->output.path);
 }
 
 void AttemptQueue::run(Attempt& attempt) {
+  const bool maps = !attempt.input && attempt.order.adopt.empty();
   try {
+    if (maps) executor_.open_output(attempt.order);
     if (!attempt.order.adopt.empty()) {
       attempt.outcome = adopt(attempt);
     } else if (isolates_tasks(options_)) {
@@ -135,14 +140,11 @@ void AttemptQueue::run(Attempt& attempt) {
       });
       attempt.outcome = compute(attempt, executor_);
     }
-    const auto* result = std::get_if<TaskResult>(&attempt.outcome);
-    if (result != nullptr && !attempt.output && !result->output.path.empty()) {
-      attempt.output = std::make_shared<const StoredOutput>(
-          Origin{attempt.order.task, attempt.order.attempt}, result->output);
-    }
   } catch (...) {
     attempt.outcome = failure_from_exception(environment_, attempt.order, watch_->probe);
   }
+  const auto* result = std::get_if<TaskResult>(&attempt.outcome);
+  if (maps) executor_.end_output(result != nullptr ? result->output : Location{});
   attempt.input.reset();
 }
 
@@ -150,7 +152,9 @@ AttemptOutcome AttemptQueue::compute(Attempt& attempt, TaskExecutor& executor) {
   try {
     committer_.begin_attempt();
     if (attempt.input)
-      return executor.reduce(attempt.order, attempt.input->take_segments(), watch_->probe);
+      return executor.reduce(
+          attempt.order, attempt.input->take_segments(attempt.order.task - environment_.plan.maps),
+          watch_->probe);
     read_tally() = {};
     TaskResult result = executor.map(attempt.order, watch_->probe);
     result.read = read_tally();
@@ -168,10 +172,6 @@ AttemptOutcome AttemptQueue::compute_in_child(Attempt& attempt) {
     return to_bytes(compute(attempt, executor_));
   });
   if (end.answer) return from_bytes<AttemptOutcome>(*end.answer);
-  const std::string spill =
-      join(environment_.space.scratch, map_output_name(attempt.order.attempt));
-  if (const auto left = find_status(spill)) *environment_.space.scratch_used -= left->size;
-  try_remove(spill);
   return failure_from_crash(environment_, attempt.order, *watch_, end.otherwise);
 }
 
@@ -179,10 +179,9 @@ AttemptOutcome AttemptQueue::adopt(Attempt& attempt) {
   const TaskOrder& order = attempt.order;
   for (std::uint32_t index = 0; index < order.adopt.size(); ++index) {
     try {
-      auto output = std::make_shared<const StoredOutput>(Origin{order.task, order.attempt},
-                                                         order.adopt[index]);
-      output->verify(watch_->probe);
-      attempt.output = std::move(output);
+      ReadCache cache;
+      cache.files = FileCache(&watch_->probe.reads);
+      OutputIndex({order.task, order.attempt}, order.adopt[index], cache).verify(watch_->probe);
       return TaskResult{.attempt = order.attempt, .output = order.adopt[index], .adopted = index};
     } catch (const LostData&) {
       continue;
@@ -196,7 +195,6 @@ void AttemptQueue::sync(Attempt& attempt) const {
     for (const OutputFile& file : std::get<TaskResult>(attempt.outcome).files)
       committer_.stage(join(environment_.plan.work_directory, file.staged));
   } catch (...) {
-    attempt.output.reset();
     attempt.outcome = failure_from_exception(environment_, attempt.order, Probe{});
   }
 }

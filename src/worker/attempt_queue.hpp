@@ -7,10 +7,11 @@
 
 #include "base/executor.hpp"
 #include "base/shared.hpp"
+#include "base/stall_watch.hpp"
 #include "job/messages.hpp"
 #include "mr/options.hpp"
 #include "output/output_committer.hpp"
-#include "shuffle/partition_buffer.hpp"
+#include "shuffle/fetch_buffer.hpp"
 #include "task/child_process.hpp"
 #include "task/task_executor.hpp"
 
@@ -25,28 +26,33 @@ class AttemptQueue {
                OutputCommitter& committer, Mailbox& mailbox, Send send);
 
   // A reduce has an input, and waits for release().
-  void add(TaskOrder order, std::shared_ptr<PartitionBuffer> input = nullptr);
-  void release(AttemptId attempt);
+  void add(TaskOrder order, std::shared_ptr<FetchBuffer> input = nullptr);
+  void release(const FetchBuffer& input);
   void cancel(AttemptId attempt);
   void cancel_all();
+  // Frees what the maps have used, once the running task is over.
+  void end_maps();
   void poll();
 
-  // The output of a finished map, which is from now on the caller's.
-  std::shared_ptr<const StoredOutput> take_output(AttemptId attempt);
-
+  // Whether any reduce still waits for this input.
+  bool awaits(const FetchBuffer& input) const;
   // Since the last call.
   bool take_moved();
+  // For how long the task has waited for one read of scratch. Call it often.
+  double seconds_in_read(double now) {
+    const std::uint64_t reads = watch_->probe.reads;
+    return reads_.still_for(reads, reads % 2 == 0 || !running_, now);
+  }
   bool crashed() const { return !isolates_tasks(options_) && watch_->crash != 0; }
   bool idle() { return tasks_.idle() && syncs_.idle(); }
 
  private:
   struct Attempt {
     TaskOrder order;
-    std::shared_ptr<PartitionBuffer> input;
+    std::shared_ptr<FetchBuffer> input;
     bool ready = false;
     bool cancelled = false;
     AttemptOutcome outcome;
-    std::shared_ptr<const StoredOutput> output;
   };
   using AttemptPointer = std::shared_ptr<Attempt>;
 
@@ -72,7 +78,8 @@ class AttemptQueue {
 
   std::deque<AttemptPointer> queue_;
   AttemptPointer running_;
-  std::map<AttemptId, AttemptPointer> computed_;  // syncing, or a map that awaits the verdict
+  std::map<AttemptId, AttemptPointer> computed_;  // whose files are being synced
+  StallWatch reads_;
   std::uint64_t mark_ = 0;
   Executor tasks_;
   Executor syncs_;

@@ -1,5 +1,6 @@
 #include "worker/output_saver.hpp"
 
+#include <set>
 #include "base/buffer.hpp"
 #include "base/clock.hpp"
 #include "base/errors.hpp"
@@ -22,12 +23,11 @@ class PackWriter {
       sync_directory(parent_of(path_));
     }
     const Location copy{path_, file_->status().size, from.size, from.checksum};
-    FileCache source;
     for (std::uint64_t done = 0; done < from.size; done += buffer_.size()) {
       if (cancelled) return std::nullopt;
       const std::size_t size = std::min(buffer_.size(), from.size - done);
       try {
-        source.open(from.path).read_exactly(from.offset + done, buffer_.data(), size);
+        sources_.read(from.path, from.offset + done, buffer_.data(), size);
       } catch (const IoError&) {
         return std::nullopt;
       }
@@ -43,6 +43,7 @@ class PackWriter {
  private:
   std::string path_;
   std::optional<File> file_;
+  FileCache sources_;
   Buffer buffer_{256 * KiB};
 };
 
@@ -54,13 +55,16 @@ void save_outputs(const LocatedOutputs& outputs, const std::string& pack, const 
   message::Saved batch;
   try {
     PackWriter writer(pack);
+    std::set<std::string> synced;
     double batch_start = steady_seconds();
     std::uint64_t bytes = 0;
     for (const auto& [task, from] : outputs) {
       if (cancelled) break;
-      if (from.path.starts_with(shared) && exists(from.path)) {
-        sync_file(from.path);
-        sync_directory(parent_of(from.path));
+      if (synced.contains(from.path) || (from.path.starts_with(shared) && exists(from.path))) {
+        if (synced.insert(from.path).second) {
+          sync_file(from.path);
+          sync_directory(parent_of(from.path));
+        }
         batch.copies.emplace_back(task, from);
       } else if (const auto copy = writer.append(from, cancelled)) {
         batch.copies.emplace_back(task, *copy);

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "worker/output_saver.hpp"
+#include "worker/sampler.hpp"
 
 namespace mr::detail {
 namespace {
@@ -16,8 +17,20 @@ namespace {
 constexpr double task_grace = 0.3;
 // A disk under load may be silent for long. This is in units of --worker-timeout.
 constexpr double busy_disk_timeouts = 10;
+constexpr double read_timeouts = 2;
+// A collective call cannot be cancelled, so it is given a moment to run out.
+constexpr double closing_seconds = 2;
 
 }  // namespace
+
+template <class Request>
+void Worker::serve(auto answer) {
+  service_.on<Request>([this, answer](Request request, const Call& call) {
+    requests_.run([answer, request = std::move(request), respond = call.respond] {
+      respond(Reply::of([&] { return answer(request); }));
+    });
+  });
+}
 
 Worker::Worker(const StageContext& stage, Session& session, std::uint64_t conversation, bool unfit,
                std::shared_ptr<Mailbox> mailbox)
@@ -37,11 +50,17 @@ Worker::Worker(const StageContext& stage, Session& session, std::uint64_t conver
               .switches = node_switches()}),
       scratch_(options_.scratch, options_.worker_timeout),
       committer_(stage.problem.empty() ? make_committer(options_) : nullptr),
-      exchange_(session.world().workers(), *mailbox_, options_.local,
-                [this](message::WaveDone done) { on_wave_done(std::move(done)); }),
       files_(options_.local) {
   service_.on<ToWorker>(
       [this](ToWorker received, const Call&) { received_.push_back(std::move(received)); },
+      conversation);
+  serve<RenameRequest>(std::mem_fn(&RenameRequest::carry_out));
+  serve<SampleRequest>(
+      [this](const SampleRequest& request) { return sample_keys(job_, options_, request); });
+  service_.on<ShuffleSignal>(
+      [this](const ShuffleSignal& signal, const Call& call) {
+        signals_.emplace_back(call.from - 1, signal, call.bulk);
+      },
       conversation);
 }
 
@@ -54,12 +73,12 @@ void Worker::greet(const ScratchRoot& root) {
 }
 
 bool Worker::step() {
-  const double now = clock_.now();
+  const double now = now_ = clock_.now();
   if (hello_) {
     if (!scratch_.root()) return false;
     greet(*scratch_.root());
   }
-  const bool news = !received_.empty();
+  bool news = !received_.empty();
   for (ToWorker& received : std::exchange(received_, {})) {
     if (closing_ == Closing::no) std::visit([this](auto& each) { handle(each); }, received);
   }
@@ -68,7 +87,11 @@ bool Worker::step() {
     message::Finish finish{{Status::failed, lost_master_message}, true};
     handle(finish);
   }
-  exchange_.poll();
+  if (shuffle_) {
+    for (auto& [from, signal, bulk] : std::exchange(signals_, {}))
+      shuffle_->receive(from, signal, std::move(bulk));
+    news |= shuffle_->poll(now);
+  }
   if (attempts_) attempts_->poll();
   report_progress(now);
   closing_ == Closing::no ? watch_scratch(now) : wind_up(now);
@@ -79,12 +102,15 @@ void Worker::report_progress(double now) {
   const bool stop_is_new = std::exchange(stop_told_, stop_request()) != stop_request();
   if (now - last_report_ < session_.membership().heartbeat_interval() && !stop_is_new) return;
   last_report_ = now;
-  const message::Progress progress{attempts_ && attempts_->take_moved(), exchange_.take_moved(),
-                                   stop_told_};
-  if (progress.task_moved || !attempts_ || (attempts_->idle() && files_.idle()))
-    task_moved_at_ = now;
-  if (progress.task_moved || progress.wave_moved || progress.stop != StopRequest::no)
-    send(progress);
+  const bool moving = attempts_ && attempts_->take_moved();
+  if (moving || !attempts_ || (attempts_->idle() && files_.idle())) task_moved_at_ = now;
+  // Rank 0 hears only of changes, and of the shuffle a few times in each timeout.
+  const bool shuffle_moved = shuffle_ &&
+                             now - last_shuffle_report_ >= options_.worker_timeout / 4 &&
+                             shuffle_->take_moved();
+  if (shuffle_moved) last_shuffle_report_ = now;
+  if (std::exchange(told_moving_, moving) != moving || shuffle_moved || stop_is_new)
+    send(message::Progress{moving, shuffle_moved, stop_told_});
 }
 
 // Only while work stands still, so that a healthy job costs the disk nothing.
@@ -95,15 +121,20 @@ void Worker::watch_scratch(double now) {
     work_directory_hung_ = problem.has_value();
     if (problem) send(message::ScratchHung{*problem, true});
   }
-  if (scratch_hung_ || !stands_still) return;
-  scratch_hung_ = scratch_.silent_seconds(now) > busy_disk_timeouts * options_.worker_timeout;
+  if (scratch_hung_ || !shuffle_) return;
+  // A write may wait for all that the page cache holds, but a read waits only for its own bytes.
+  const double busy = std::max(stands_still ? scratch_.silent_seconds(now) : 0,
+                               shuffle_->seconds_in_unpacking(now));
+  const double reading = std::max(shuffle_->seconds_in_read(now), attempts_->seconds_in_read(now));
+  scratch_hung_ = busy > busy_disk_timeouts * options_.worker_timeout ||
+                  reading > read_timeouts * options_.worker_timeout;
   if (scratch_hung_) send(message::ScratchHung{scratch_.silence_message()});
 }
 
 void Worker::handle(LaunchPlan& plan) {
   environment_ = std::make_unique<TaskEnvironment>();
-  environment_->job = std::move(job_);
-  environment_->budget = {plan.memory, scratch_.root()->in_memory};
+  environment_->job = job_;
+  environment_->budget = {plan.memory, scratch_.root()->in_memory, plan.reduces};
   environment_->space.scratch = scratch_.directory(plan, id_);
   environment_->space.label = scratch_label(plan.family);
   environment_->space.overflow =
@@ -113,67 +144,64 @@ void Worker::handle(LaunchPlan& plan) {
   environment_->plan = std::move(plan);
   attempts_ = std::make_unique<AttemptQueue>(*environment_, options_, *committer_, *mailbox_,
                                              [this](const ToMaster& message) { send(message); });
+  const auto to_workers = [this](std::span<const WorkerId> workers, const ShuffleSignal& signal,
+                                 const Bulk& bulk) {
+    std::vector<Rank> ranks(workers.size());
+    std::ranges::transform(workers, ranks.begin(), [](WorkerId worker) { return worker + 1; });
+    session_.send(ranks, signal, conversation_, bulk);
+  };
+  shuffle_ = std::make_unique<Shuffle>(
+      Shuffle::Setup{id_, environment_->plan.maps, environment_->budget, session_.world().column(),
+                     options_.local, std::bind_front(&Worker::on_shuffle_report, this), to_workers},
+      environment_->space, *mailbox_);
 }
 
 void Worker::handle(const message::CleanScratch& sweep) {
   if (!scratch_hung_) scratch_.sweep(environment_->plan, sweep.roots, sweep.this_launch_too);
 }
 
-void Worker::handle(const command::HoldOutput& hold) {
-  if (auto output = attempts_->take_output(hold.attempt)) held_[hold.task] = std::move(output);
-  held_list_.reset();
+void Worker::handle(const command::Cancel& cancel) {
+  attempts_->cancel(cancel.attempt);
+  drop_fetches();
 }
 
-// The file stays, since another worker may adopt it.
-void Worker::handle(const command::DropOutput& drop) {
-  held_.erase(drop.task);
-  held_list_.reset();
-}
-
-void Worker::handle(message::Wave& wave) {
-  const auto& members = wave.plan.members;
-  const auto place_of = [&](WorkerId worker) {
-    return static_cast<std::size_t>(std::lower_bound(members.begin(), members.end(), worker) -
-                                    members.begin());
-  };
-  if (!pages_) pages_ = std::make_shared<PagePool>(environment_->budget);
-  if (!held_list_) {
-    auto list = std::make_shared<HeldOutputs>();
-    for (const auto& [task, output] : held_) list->push_back(output);
-    held_list_ = std::move(list);
+// Those for which no reduce waits any more.
+void Worker::drop_fetches() {
+  for (auto fetch = fetches_.begin(); fetch != fetches_.end();) {
+    const auto id = static_cast<std::uint32_t>(fetch->first);
+    const bool awaited = attempts_->awaits(*fetch->second);
+    fetch = awaited ? std::next(fetch) : fetches_.erase(fetch);
+    if (!awaited) shuffle_->cancel(id);
   }
-  ShuffleStreams::Plan plan{
-      .self = place_of(id_), .maps = environment_->plan.maps, .held = held_list_};
-  plan.partitions.resize(members.size());
-  for (const Assignment& reduce : wave.plan.reduces) {
-    const std::uint32_t partition = reduce.task - plan.maps;
-    plan.partitions[place_of(reduce.worker)].push_back(partition);
-    if (reduce.worker != id_) continue;
-    const auto input = std::make_shared<PartitionBuffer>(
-        pages_, environment_->space, fmt::format("partition-{}", reduce.attempt));
-    plan.inputs[partition] = input;
-    awaited_.emplace_back(reduce.attempt, input);
-    const auto given = std::find_if(wave.orders.begin(), wave.orders.end(), [&](const auto& each) {
-      return each.attempt == reduce.attempt;
-    });
-    attempts_->add(given != wave.orders.end() ? *given : TaskOrder{reduce.attempt, reduce.task},
+}
+
+void Worker::handle(ColumnPlan& plan) {
+  for (const WorkerId member : plan.members) {
+    if (!plan.collective && member != id_) session_.endpoint()->connect(member + 1);
+  }
+  attempts_->end_maps();
+  shuffle_->begin_epoch(std::move(plan), std::exchange(site_outputs_, {}));
+}
+
+void Worker::handle(const message::Reduces& order) {
+  const command::RunReduces& reduces = order.reduces;
+  const auto input = fetches_[reduces.attempt] =
+      shuffle_->fetch({static_cast<std::uint32_t>(reduces.attempt),
+                       reduces.task - environment_->plan.maps, reduces.count});
+  for (std::uint32_t index = 0; index < reduces.count; ++index) {
+    const auto given = std::ranges::find(order.orders, reduces.task + index, &TaskOrder::task);
+    attempts_->add(given != order.orders.end()
+                       ? *given
+                       : TaskOrder{reduces.attempt + index, reduces.task + index},
                    input);
   }
-  exchange_.start(wave.plan, std::move(plan), environment_->budget.round());
 }
 
-void Worker::on_wave_done(message::WaveDone done) {
-  for (const auto& [attempt, input] : std::exchange(awaited_, {})) {
-    if (done.broken) break;
-    done.bytes.push_back(input->bytes());
-    attempts_->release(attempt);
-  }
-  send(done);
-}
-
-void Worker::handle(const message::AbandonWave& /*abandon*/) {
-  exchange_.abandon();
-  awaited_.clear();
+void Worker::on_shuffle_report(const ToMaster& report) {
+  if (closing_ != Closing::no) return;
+  if (const auto* fetched = std::get_if<message::Fetched>(&report))
+    attempts_->release(*fetches_.extract(fetched->attempt).mapped());
+  send(report);
 }
 
 void Worker::handle(const message::Save& save) {
@@ -189,17 +217,17 @@ void Worker::handle(const message::Save& save) {
 }
 
 void Worker::handle(const message::DropAllWork& /*dismiss*/) {
-  handle(message::AbandonWave{});
   if (attempts_) attempts_->cancel_all();
-  held_.clear();
-  held_list_.reset();
+  drop_fetches();
+  told_moving_ = false;
   if (attempts_ && !attempts_->crashed()) send(message::Rejoin{});
 }
 
 void Worker::handle(message::Finish& finish) {
   finish_ = std::move(finish);
   stop_saving_ = true;
-  handle(message::AbandonWave{});
+  fetches_.clear();
+  if (shuffle_) shuffle_->stop();
   if (attempts_) attempts_->cancel_all();
   closing_ = Closing::waiting;
   finished_at_ = clock_.now();
@@ -213,15 +241,21 @@ bool Worker::may_wait_for_scratch(double now) {
 }
 
 void Worker::wind_up(double now) {
-  if (closing_ == Closing::waiting && (now > finished_at_ + task_grace || !attempts_ ||
-                                       attempts_->idle() || attempts_->crashed())) {
+  if (closing_ == Closing::waiting &&
+      (now > finished_at_ + task_grace || !attempts_ || (attempts_->idle() && shuffle_->idle()) ||
+       attempts_->crashed())) {
     closing_ = Closing::cleaning;
     if (environment_ && !finish_.keep_scratch) scratch_.remove(environment_->space.scratch);
   }
   if (closing_ == Closing::cleaning) {
     const bool working = scratch_.busy() || (!files_.idle() && !finish_.keep_scratch);
     if (working && may_wait_for_scratch(now)) return;
-    send(message::Bye{exchange_.left_in_flight()});
+    const bool hopeful =
+        session_.membership().lost().empty() && stop_request() != StopRequest::at_once;
+    if (shuffle_ && shuffle_->is_closing() &&
+        now < finished_at_ + (hopeful ? closing_seconds : task_grace))
+      return;
+    send(message::Bye{shuffle_ && shuffle_->is_in_flight()});
     service_.close();
     outcome_ = finish_.outcome;
   }
@@ -232,7 +266,8 @@ void Worker::remove_scratch() {
 }
 
 bool Worker::idle() {
-  return (!attempts_ || attempts_->idle()) && exchange_.idle() && files_.idle();
+  return (!attempts_ || (attempts_->idle() && shuffle_->idle())) && files_.idle() &&
+         requests_.idle();
 }
 
 }  // namespace mr::detail

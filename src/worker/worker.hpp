@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "job/stage_context.hpp"
 #include "rpc/session.hpp"
-#include "shuffle/exchange.hpp"
+#include "shuffle/shuffle.hpp"
 #include "worker/attempt_queue.hpp"
 #include "worker/scratch.hpp"
 
@@ -24,7 +24,8 @@ class Worker {
 
   // True if it did something.
   bool step();
-  bool in_round() const { return exchange_.in_round(); }
+  // Whether news is likely within moments.
+  bool is_expecting() const { return shuffle_ && shuffle_->is_expecting(now_); }
   // Set once the launch is over for this worker.
   const std::optional<JobOutcome>& outcome() const { return outcome_; }
 
@@ -36,37 +37,43 @@ class Worker {
 
  private:
   void send(const ToMaster& message) { session_.send(std::array{Rank{0}}, message, conversation_); }
+  // Answers rank 0's calls of this kind, on a thread of their own.
+  template <class Request>
+  void serve(auto answer);
   void greet(const ScratchRoot& root);
 
   void handle(LaunchPlan& plan);
   void handle(const message::CleanScratch& sweep);
   void handle(TaskOrder& order) { attempts_->add(std::move(order)); }
-  void handle(const command::HoldOutput& hold);
-  void handle(const command::DropOutput& drop);
-  void handle(const command::Cancel& cancel) { attempts_->cancel(cancel.attempt); }
-  void handle(message::Wave& wave);
-  void handle(const message::AbandonWave& abandon);
+  void handle(const command::Cancel& cancel);
+  void handle(SiteOutputs& outputs) { site_outputs_ = std::move(outputs); }
+  void handle(ColumnPlan& plan);
+  void handle(const message::Reduces& order);
   void handle(const message::Save& save);
-  void handle(const message::Halt& /*halt*/) { exchange_.cut(); }
   void handle(const message::DropAllWork& dismiss);
   void handle(message::Finish& finish);
 
-  void on_wave_done(message::WaveDone done);
+  void on_shuffle_report(const ToMaster& report);
+  void drop_fetches();
   void report_progress(double now);
   void watch_scratch(double now);
   bool may_wait_for_scratch(double now);
   void wind_up(double now);
 
-  JobSpec job_;
+  const JobSpec job_;
   const Options options_;
   const WorkerId id_;
   Session& session_;
   const std::uint64_t conversation_;
   std::vector<ToWorker> received_;
+  std::vector<std::tuple<WorkerId, ShuffleSignal, Bulk>> signals_;
   RpcService service_;
   std::shared_ptr<Mailbox> mailbox_;
   AwakeClock clock_;
+  double now_ = 0;
   double last_report_ = 0;
+  double last_shuffle_report_ = 0;
+  bool told_moving_ = false;
   StopRequest stop_told_ = StopRequest::no;
 
   std::optional<message::Hello> hello_;  // until it is sent
@@ -76,12 +83,10 @@ class Worker {
   bool scratch_hung_ = false;
   double task_moved_at_ = 0;
   std::unique_ptr<TaskEnvironment> environment_;
-  std::shared_ptr<PagePool> pages_;
-  std::map<TaskId, std::shared_ptr<const StoredOutput>> held_;
-  std::shared_ptr<const HeldOutputs> held_list_;  // null when held_ has changed
-  std::vector<std::pair<AttemptId, std::shared_ptr<PartitionBuffer>>> awaited_;
+  SiteOutputs site_outputs_;
+  std::map<AttemptId, std::shared_ptr<FetchBuffer>> fetches_;  // by their first attempts
   std::unique_ptr<AttemptQueue> attempts_;
-  Exchange exchange_;
+  std::unique_ptr<Shuffle> shuffle_;
 
   enum class Closing { no, waiting, cleaning };
   Closing closing_ = Closing::no;
@@ -91,6 +96,7 @@ class Worker {
 
   std::atomic<bool> stop_saving_{false};
   Executor files_;
+  Executor requests_{false};
 };
 
 }  // namespace mr::detail

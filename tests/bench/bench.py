@@ -8,6 +8,7 @@ import harness
 import real_work
 import regression
 import resilience
+import scale
 import speed
 import store
 from harness import Results
@@ -16,8 +17,10 @@ from plot import plot
 BENCHMARKS = {each.__name__: each for each in [
     speed.wordcount, speed.tree, speed.scaling, speed.memory, speed.sort, speed.sort_tight,
     speed.sort_large, speed.grep, speed.overhead, resilience.checkpoints, resilience.stragglers,
-    resilience.restart, resilience.simulation, real_work.dedup, real_work.kmers, real_work.stream,
-    real_work.in_memory, store.store, store.store_put, store.store_master, regression.against]}
+    resilience.restart, real_work.dedup, real_work.kmers, real_work.stream,
+    real_work.in_memory, store.store, store.store_put, store.store_master,
+    scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
+    regression.against]}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import subprocess
 import time
 from typing import Any
 
-from harness import (BUILD, DATA, ENVIRONMENT, OUT, SCRATCH, Program, Results, Row, digest, execute,
+from harness import (DATA, ENVIRONMENT, OUT, SCRATCH, Program, Results, Row, digest, execute,
                      mpirun, mrapp, race, time_once)
 from speed import warm_corpus
 
@@ -58,7 +58,3 @@ def restart(results: Results) -> None:
     rerun = done - report()["map_tasks"]["reused"]
     results.rows.append(Row("Word count stopped half-way, scratch wiped, resumed",
                             f"{rerun} of {done} finished maps rerun", "0", rerun == 0))
-
-
-def simulation(_: Results) -> None:
-    print(execute([BUILD / "bin/simulate"]))

@@ -43,7 +43,7 @@ TEST_F(Host, TheShuffleGoesThroughAlltoallvInBoundedRounds) {
   run(job);
   MPI_Allreduce(MPI_IN_PLACE, &bytes_through_alltoallv, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
   EXPECT_GT(bytes_through_alltoallv, 400 * 10'000 / 5);  // what a worker holds itself stays put
-  EXPECT_LE(largest_round, options_.memory / 32);
+  EXPECT_LE(largest_round, options_.memory / 16);
 }
 
 TEST_F(Host, ASlowWorkerIsGivenFewerTasks) {

@@ -90,7 +90,7 @@ struct Square {
 };
 
 TEST(RpcEndpoint, KeepsARequestForItsServiceAndFailsOneThatComesAfterIt) {
-  RpcEndpoint endpoint(MPI_COMM_NULL, 0, 1, 10);
+  RpcEndpoint endpoint(MPI_COMM_NULL, 0, 1, {}, 10);
   auto early = endpoint.start(0, Square{3});
   EXPECT_FALSE(is_ready(early));
   {

@@ -112,6 +112,19 @@ TEST_F(Reader, GivesEachFixedRecordOnceAtEverySplitSize) {
   }
 }
 
+TEST(Splits, DefaultsFillALargeMachineAndTakeTenPetabytes) {
+  EXPECT_EQ(default_reducers(0), 1);
+  EXPECT_EQ(default_reducers(100'000'000'000), 1491);
+  EXPECT_EQ(default_reducers(100'000'000'000, 64), 309);  // of a pipeline that 0.1.0 began
+  constexpr std::uint64_t ten_petabytes = 10'000'000'000'000'000;
+  EXPECT_EQ(default_reducers(ten_petabytes), max_reducers);
+  const std::vector<InputFile> files(1000, {"file", ten_petabytes / 1000});
+  const auto maps =
+      task_sizes(files, make_splits(files, default_split_size(ten_petabytes, 20'000))).size();
+  EXPECT_GE(maps, 200'000);
+  EXPECT_LE(maps, 230'000);
+}
+
 TEST(Splits, PackSmallFilesAndCutLargeOnes) {
   const std::vector<InputFile> files{{"a", 3}, {"b", 0}, {"c", 4}, {"d", 15}};
   const auto pieces = make_splits(files, 10);

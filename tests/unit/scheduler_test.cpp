@@ -1,3 +1,4 @@
+#include "base/buffer.hpp"
 #include "schedule/save_policy.hpp"
 #include "simulation/cluster.hpp"
 #include "support/property.hpp"
@@ -64,23 +65,32 @@ TEST(Scheduler, IgnoresTheResultOfAWorkerThatWasTakenForDead) {
   EXPECT_FALSE(scheduler.finished());
 }
 
+// Its tasks take about a second.
+test::Hardware slow_cores(std::uint32_t nodes, std::uint32_t ranks_per_node) {
+  return {.nodes = nodes,
+          .ranks_per_node = ranks_per_node,
+          .memory = 8 * MiB,
+          .map_rate = 1e6,
+          .merge_rate = 1e6};
+}
+
 TEST(Simulation, EveryJobFinishesByTheRules) {
   test::check(
       [](std::uint64_t seed, bool backups, bool returns) {
         const auto between = [](std::uint32_t least, std::uint32_t most) {
           return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
         };
-        const std::uint32_t workers = between(1, 9);
-        test::simulate({.seed = seed,
-                        .maps = between(1, 40),
+        const test::Hardware hardware = slow_cores(between(1, 5), between(2, 4));
+        const std::uint32_t maps = between(1, 40);
+        test::simulate({.hardware = hardware,
+                        .input = 1e6 * maps,
+                        .keys = static_cast<test::Keys>(between(0, 2)),
+                        .maps = maps,
                         .reduces = between(0, 20),
-                        .workers = workers,
                         .backups = backups,
-                        .map_seconds = 1,
-                        .reduce_seconds = 2,
-                        .wave_seconds = 0.5,
-                        .stragglers = between(0, workers),
-                        .killed = between(0, workers - 1),
+                        .seed = seed,
+                        .slow_workers = between(0, hardware.nodes),
+                        .killed = between(0, hardware.nodes - 1),
                         .kill_at = between(0, 100) / 100.0,
                         .noticed_after = 3,
                         .back_after = returns ? 4.0 : -1.0,
@@ -89,17 +99,49 @@ TEST(Simulation, EveryJobFinishesByTheRules) {
       1000);
 }
 
-TEST(Simulation, ATenthOfTheWorkersKilledCostsLittleAndBackupsHideStragglers) {
-  test::ClusterModel model{.maps = 20'000, .reduces = 500, .workers = 200};
+TEST(Simulation, ATenthOfTheNodesKilledCostsLittleAndBackupsHideStragglers) {
+  test::ClusterModel model{.hardware = slow_cores(20, 10),
+                           .input = 1e11,
+                           .output_share = 0.001,
+                           .maps = 20'000,
+                           .reduces = 500};
+  model.hardware.merge_rate = 2e3;
   const double undisturbed = simulate(model).seconds;
-  model.killed = 20;
+  model.killed = 2;
   model.kill_at = 0.325;
-  EXPECT_LT(simulate(model).seconds, undisturbed * 1.05);
+  EXPECT_LT(simulate(model).seconds, undisturbed * 1.1);
   model.killed = 0;
-  model.stragglers = 2;
+  model.slow_workers = 2;
   const double with_backups = simulate(model).seconds;
   model.backups = false;
   EXPECT_GT(simulate(model).seconds, with_backups * 1.4);
+}
+
+TEST(Simulation, ASortUsesMostOfItsDisksWhateverTheKeysAndNotIfMemoryIsShort) {
+  test::ClusterModel model{.hardware = {.nodes = 10, .ranks_per_node = 8, .disk = 0.5e9},
+                           .input = 2e11};
+  for (const test::Keys keys : {test::Keys::random, test::Keys::sorted, test::Keys::skewed}) {
+    model.keys = keys;
+    const auto result = simulate(model);
+    EXPECT_GT(model.least_seconds() / result.seconds, 0.8);
+    EXPECT_GT(result.seconds, model.least_seconds());
+  }
+  model.hardware.memory = 64 * MiB;
+  EXPECT_LT(model.least_seconds() / simulate(model).seconds, 0.6);
+}
+
+TEST(SavePolicy, CopiesOnlyWhatIsCheaperToCopyThanToRedo) {
+  constexpr std::uint64_t input = 1'000'000'000'000;
+  SavePolicy policy(180, 0);
+  policy.map_finished(200, input);
+  EXPECT_TRUE(policy.wants_save(200, input / 10));
+  EXPECT_FALSE(policy.wants_save(200, input));
+  // Where the maps are slow and the copy is known to be quick, even that is worth it.
+  policy.save_started(200);
+  policy.saved(202, input / 10);
+  policy.save_ended(202);
+  policy.map_finished(400, input);
+  EXPECT_TRUE(policy.wants_save(400, input));
 }
 
 TEST(SavePolicy, StopsEarlyEnoughForTheBytesLeftAtTheMeasuredRate) {

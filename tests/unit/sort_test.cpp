@@ -22,13 +22,16 @@ class ExternalSort : public testing::Test {
     SpillFile file(space_, "map-" + std::to_string(task));
     collector_.open({.probe = &probe_}, file);
     for (const auto& [key, value] : pairs) collector_.add<true, true>(key, value);
-    outputs_.emplace_back(Origin{task, task + 1}, collector_.seal());
+    outputs_.push_back(collector_.seal());
+    file.keep_to(outputs_.back().size);
   }
 
   Grouped reduce() {
     std::vector<Segment> segments;
-    FileCache files;
-    for (const StoredOutput& output : outputs_) output.find(0, files, segments);
+    ReadCache cache;
+    for (std::uint32_t task = 0; task < outputs_.size(); ++task)
+      std::ranges::move(OutputIndex({task, 1}, outputs_[task], cache).segments_of(0),
+                        std::back_inserter(segments));
     std::reverse(segments.begin(), segments.end());
     const MergeInput input(segments, budget_, buffers_, space_, "merge", probe_);
     Merger merger(input.segments(), budget_, buffers_, probe_);
@@ -48,7 +51,7 @@ class ExternalSort : public testing::Test {
   Probe probe_;
   PairCollector collector_{budget_};
   MergeBuffers buffers_;
-  std::deque<StoredOutput> outputs_;
+  std::deque<Location> outputs_;
 };
 
 TEST_F(ExternalSort, IsAStableSortOfAnyKeys) {
@@ -75,13 +78,14 @@ TEST_F(ExternalSort, IsAStableSortOfAnyKeys) {
 
 TEST_F(ExternalSort, NoFlippedByteGoesUnnoticed) {
   map_task({{"apple", "1"}, {"apply", "2"}, {"apple", "3"}});
-  const Location location = outputs_[0].location();
+  const Location location = outputs_[0];
   const std::string whole = read_file(location.path);
   for (std::size_t at = 0; at < whole.size(); ++at) {
     std::string damaged = whole;
     damaged[at] ^= 4;
     test::write_file(location.path, damaged);
-    EXPECT_THROW(StoredOutput({}, location).verify(probe_), LostData) << at;
+    ReadCache cache;
+    EXPECT_THROW(OutputIndex({}, location, cache).verify(probe_), LostData) << at;
   }
 }
 
@@ -90,8 +94,8 @@ TEST_F(ExternalSort, SpillsOverflowWhenScratchIsFull) {
   const std::string large(30'000, 'v');
   map_task({{"a", "small"}});
   map_task({{"a", "first"}, {"b", large}});
-  EXPECT_TRUE(outputs_[0].location().path.starts_with(space_.scratch));
-  EXPECT_TRUE(outputs_[1].location().path.starts_with(space_.overflow));
+  EXPECT_TRUE(outputs_[0].path.starts_with(space_.scratch));
+  EXPECT_TRUE(outputs_[1].path.starts_with(space_.overflow));
   EXPECT_EQ(reduce(), (Grouped{{"a", {"small", "first"}}, {"b", {large}}}));
 }
 

@@ -58,20 +58,24 @@ class TaskCoordinatorTest : public ::testing::Test {
   std::optional<TaskCoordinator> coordinator;
 };
 
-TEST_F(TaskCoordinatorTest, RunsTheMapsThenAWaveThenTheReduce) {
+TEST_F(TaskCoordinatorTest, RunsTheMapsAndThenFetchesAndReduces) {
   start();
   const auto orders = next<TaskOrder>();
   EXPECT_EQ(orders.at(1).pieces.at(0).piece.offset, 10);
   for (const auto& [worker, order] : orders) finish_map(worker, order);
 
-  const auto waves = next<message::Wave>();
-  ASSERT_EQ(waves.size(), 2);
-  const command::StartWave wave = waves.at(0).plan;
-  EXPECT_TRUE(wave.collective);
-  coordinator->handle(0, message::WaveDone{.wave = wave.wave, .bytes = {200}});
-  coordinator->handle(1, message::WaveDone{.wave = wave.wave});
+  coordinator->advance();
+  const auto all = sent;
+  EXPECT_EQ(next<SiteOutputs>().at(1).outputs.at(0).task, 1);
+  sent = all;
+  const ColumnPlan plan = next<ColumnPlan>().at(1);
+  EXPECT_TRUE(plan.collective);
+  EXPECT_EQ(plan.sources, (std::vector<WorkerId>{0, 1}));
+  sent = all;
+  const AttemptId reduce = next<message::Reduces>().at(0).reduces.attempt;
+  coordinator->handle(0, message::Fetched{reduce, {200}});
   EXPECT_FALSE(coordinator->scheduler().finished());
-  coordinator->handle(0, TaskResult{.attempt = wave.reduces.at(0).attempt});
+  coordinator->handle(0, TaskResult{.attempt = reduce});
   EXPECT_TRUE(coordinator->scheduler().finished());
   EXPECT_EQ(report().shuffle_bytes, 200);
   EXPECT_EQ(report().counters.at("maps"), 2);
@@ -89,7 +93,7 @@ TEST_F(TaskCoordinatorTest, ALostWorkersMapIsLookedForAndThenRunAgainWithoutCoun
   const TaskOrder rerun = next<TaskOrder>().at(0);
   EXPECT_EQ(rerun.pieces.size(), 1);
   finish_map(0, rerun);
-  EXPECT_FALSE(next<message::Wave>().at(0).plan.collective);
+  EXPECT_FALSE(next<ColumnPlan>().at(0).collective);
   EXPECT_EQ(report().counters.at("maps"), 2);
 }
 
@@ -123,16 +127,16 @@ TEST_F(TaskCoordinatorTest, FailsWhenEveryWorkerIsLost) {
   EXPECT_EQ(coordinator->failure(), lost_workers_message);
 }
 
-TEST_F(TaskCoordinatorTest, AWaveThatStandsStillIsAbandoned) {
+TEST_F(TaskCoordinatorTest, AShuffleThatStandsStillGoesOnPointToPoint) {
   start();
   finish_maps();
-  next<message::Wave>();
+  next<ColumnPlan>();
   coordinator->set_time(options.worker_timeout, 0, 0);
-  coordinator->handle(1, message::Progress{.wave_moved = true});
+  coordinator->handle(1, message::Progress{.shuffle_moved = true});
   coordinator->set_time(2 * options.worker_timeout, 0, 0);
-  EXPECT_EQ(next<message::AbandonWave>().size(), 0);
+  EXPECT_EQ(next<ColumnPlan>().size(), 0);
   coordinator->set_time(3 * options.worker_timeout, 0, 0);
-  EXPECT_EQ(next<message::AbandonWave>().size(), 2);
+  EXPECT_FALSE(next<ColumnPlan>().at(0).collective);
 }
 
 TEST_F(TaskCoordinatorTest, ASaveGoesToEachHolderAndDoesNotWaitForALostOne) {

@@ -22,7 +22,7 @@ class TaskResultsTest : public ::testing::Test {
     return report.counters.at("words");
   }
   TaskResults restarted(const std::string& output = "/out") {
-    return {job, results.take_snapshot().state, {}, output};
+    return {job, results.take_snapshot(true).state, {}, output};
   }
 
   const JobRecord job{.inputs = {{"input", 20}},
@@ -69,9 +69,9 @@ TEST_F(TaskResultsTest, AnUnsavedMapIsTiedToItsNode) {
 TEST_F(TaskResultsTest, EachFileIsHandedOutOnceToBePublished) {
   results.accept(2, "a", {.attempt = 1, .files = {{2, "part-00000", "staged", 3}}});
   EXPECT_TRUE(results.changed());
-  EXPECT_EQ(results.take_snapshot().unpublished.size(), 1);
+  EXPECT_EQ(results.take_snapshot(true).unpublished.size(), 1);
   EXPECT_FALSE(results.changed());
-  const auto later = results.take_snapshot();
+  const auto later = results.take_snapshot(true);
   EXPECT_EQ(later.unpublished.size(), 0);
   EXPECT_EQ(later.state.files.size(), 1);
 }

@@ -21,6 +21,7 @@ struct Probe {
   std::atomic<std::uint32_t> file{0};
   std::atomic<std::uint64_t> position{0};     // a map's byte offset; a reduce's count of keys
   std::atomic<std::uint64_t> beats{0};        // all other progress
+  std::atomic<std::uint64_t> reads{0};        // of scratch; odd while one lasts
   std::atomic<const Pair*> subject{nullptr};  // the key being combined, partitioned or reduced
 
   // If `file` is an archive: the name in it of the member being mapped, shortened to fit and ended

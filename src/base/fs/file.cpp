@@ -94,6 +94,14 @@ void File::write_at(std::uint64_t offset, std::string_view bytes) {
   write(bytes);
 }
 
+std::uint64_t File::truncate(std::uint64_t size) {
+  const off_t before = lseek(descriptor_, 0, SEEK_CUR);
+  const auto end = static_cast<off_t>(size);
+  if (before != end && (ftruncate(descriptor_, end) != 0 || lseek(descriptor_, end, SEEK_SET) < 0))
+    fail("write", path_);
+  return static_cast<std::uint64_t>(before);
+}
+
 std::size_t File::read_cached_at(std::uint64_t offset, char* to, std::size_t size) const {
   const iovec piece{to, size};
   const ssize_t got = preadv2(descriptor_, &piece, 1, static_cast<off_t>(offset), RWF_NOWAIT);

@@ -31,6 +31,8 @@ class File final : public OpenFile {
 
   void write(std::string_view bytes);
   void write_at(std::uint64_t offset, std::string_view bytes);
+  // Cuts it to this size, and writes on from there. Returns how far it had been written.
+  std::uint64_t truncate(std::uint64_t size);
   // Until it is closed. False only if another holds it.
   bool try_lock() const;
   // Starts the disk on what has been written, so that a later sync has little left to wait for.

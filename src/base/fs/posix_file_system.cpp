@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/errors.hpp"
+#include "base/executor.hpp"
 #include "base/fs/file.hpp"
 #include "base/fs/name_cache.hpp"
 
@@ -42,10 +43,11 @@ std::vector<DirectoryEntry> PosixFileSystem::list(const std::string& path, bool 
   std::ranges::sort(entries, {}, &DirectoryEntry::name);
   if (!with_status) return entries;
   const int directory = ::open(path.c_str(), O_PATH | O_CLOEXEC);
-  for (auto& [name, is_link, status] : entries) {
+  for_each_in_parallel(entries.size(), [&](std::size_t index) {
+    auto& [name, is_link, status] = entries[index];
     status = current_status(directory, name.c_str(), AT_SYMLINK_NOFOLLOW, &is_link);
     if (is_link) status.reset();
-  }
+  });
   ::close(directory);
   return entries;
 }

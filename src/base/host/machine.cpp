@@ -154,6 +154,12 @@ std::vector<std::string> node_switches() {
   return switches;
 }
 
+std::string node_identity() {
+  std::error_code ignored;
+  return node_and_host() + this_machine() +
+         std::filesystem::read_symlink("/proc/self/ns/mnt", ignored).string();
+}
+
 std::uint64_t node_memory() { return std::min({free_memory(), cgroup_memory(), slurm_memory()}); }
 
 bool is_in_memory(const std::string& directory) {

@@ -27,6 +27,10 @@ std::string node_and_host();
 // ssh. From then on this node goes by its host name.
 void check_node_name(const std::string& others_node_and_host);
 
+// The same for processes that see the same local files: those of one node, outside containers of
+// their own.
+std::string node_identity();
+
 // The switches above this node, from the top, where Slurm knows them.
 std::vector<std::string> node_switches();
 

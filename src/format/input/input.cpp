@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <span>
+#include <unordered_map>
 
 #include "base/errors.hpp"
+#include "base/executor.hpp"
 #include "base/text.hpp"
 #include "format/codec/text_check.hpp"
 #include "format/input/glob.hpp"
@@ -33,6 +36,21 @@ class Lister {
       named_outputs_.insert(parent_of(pattern));
   }
 
+  // Looks up many paths at once, for status() to find.
+  void look_up(std::span<const std::string> paths) {
+    std::vector<std::optional<FileStatus>> statuses(paths.size());
+    for_each_in_parallel(paths.size(), [&](std::size_t index) {
+      try {
+        statuses[index] = find_status(paths[index]);
+      } catch (const IoError&) {
+        return;  // it may be a glob, and otherwise status() says why
+      }
+    });
+    for (std::size_t index = 0; index < paths.size(); ++index) {
+      if (statuses[index]) looked_up_[paths[index]] = *statuses[index];
+    }
+  }
+
   void add_pattern(std::string pattern) {
     pattern = with_rooted_selector(file_system_of(pattern)->normal_path(pattern));
     const std::size_t colon = pattern.find(":/", scheme_of(pattern).size());
@@ -51,12 +69,23 @@ class Lister {
       refuse_if_unfinished(directory);
       return !is_marker(directory);
     };
-    for (const auto& path : expand_glob(pattern, enters)) {
+    in_batches(expand_glob(pattern, enters), [&](const std::string& path) {
       if (is_marker(path)) {
         skip(path);
-      } else if (!is_output(status_of(path))) {
+      } else if (!is_output(status(path))) {
         add_named(path);
       }
+    });
+  }
+
+  void in_batches(std::span<const std::string> paths,
+                  const std::function<void(const std::string&)>& add) {
+    constexpr std::size_t batch = 16384;
+    for (; !paths.empty(); paths = paths.subspan(std::min(batch, paths.size()))) {
+      const auto some = paths.first(std::min(batch, paths.size()));
+      look_up(some);
+      std::ranges::for_each(some, add);
+      for (const std::string& path : some) looked_up_.erase(path);
     }
   }
 
@@ -79,7 +108,7 @@ class Lister {
   }
 
   void add_named(const std::string& path) {
-    const FileStatus status = status_of(path);
+    const FileStatus status = this->status(path);
     // Of a million named files, most are in a directory that has been looked at.
     const bool plain =
         status.kind == Kind::regular && !(output_ && std::filesystem::is_symlink(path));
@@ -91,6 +120,35 @@ class Lister {
   }
 
  private:
+  using Entries = std::vector<DirectoryEntry>;
+
+  FileStatus status(const std::string& path) const {
+    const auto found = looked_up_.find(path);
+    return found != looked_up_.end() ? found->second : status_of(path);
+  }
+
+  // Lists the next few directories among `entries` at once. One that fails is left for walk().
+  void list_ahead(const std::string& directory, std::span<const DirectoryEntry> entries) {
+    constexpr std::size_t most = 64;
+    std::vector<std::string> paths;
+    for (const DirectoryEntry& entry : entries) {
+      if (entry.status && entry.status->kind == Kind::directory && !is_output(*entry.status) &&
+          !(skip_hidden_ && entry.name.starts_with('.')))
+        paths.push_back(join(directory, entry.name));
+      if (paths.size() == most) break;
+    }
+    std::vector<std::optional<Entries>> listed(paths.size());
+    for_each_in_parallel(paths.size(), [&](std::size_t index) {
+      try {
+        listed[index] = list_with_status(paths[index]);
+      } catch (const IoError&) {
+        return;
+      }
+    });
+    for (std::size_t index = 0; index < paths.size(); ++index)
+      listed_[paths[index]] = std::move(listed[index]);
+  }
+
   bool is_marker(const std::string& path) const {
     return std::filesystem::path(path).filename().string().starts_with('_') &&
            (skip_underscores_ || exists(join(parent_of(path), success_name)));
@@ -137,13 +195,17 @@ class Lister {
   }
 
   void walk(const std::string& directory, const FileStatus& status, bool through_link) {
+    auto ahead = listed_.extract(directory);
     if (!visits_.enter(directory, status, through_link)) return;
-    refuse_if_unfinished(directory);
-    const auto entries = list_with_status(directory);
+    const Entries entries =
+        ahead && ahead.mapped() ? *std::move(ahead.mapped()) : list_with_status(directory);
+    if (std::ranges::count(entries, checkpoint_name, &DirectoryEntry::name) != 0)
+      refuse_if_unfinished(directory);
     const bool finished_job = std::ranges::count(entries, success_name, &DirectoryEntry::name) != 0;
     // A pipeline's stage passes on its parts, and not its side files.
     const bool stage = finished_job && parent_of(parent_of(directory)).ends_with(checkpoint_name);
-    for (const auto& [name, is_link, known] : entries) {
+    for (auto next = entries.begin(); next != entries.end(); ++next) {
+      const auto& [name, is_link, known] = *next;
       if (stage && !is_part_name(name)) continue;
       if (skip_hidden_ && (name.starts_with('.') ||
                            ((finished_job || skip_underscores_) && name.starts_with('_')))) {
@@ -154,6 +216,8 @@ class Lister {
       const FileStatus entry = known ? *known : status_of(path);
       if (is_output(entry)) continue;
       if (is_link) refuse_if_in_output(path);
+      if (entry.kind == Kind::directory && !is_link && !listed_.contains(path))
+        list_ahead(directory, {next, entries.end()});
       add(path, entry, is_link);
     }
     visits_.leave();
@@ -167,6 +231,8 @@ class Lister {
   std::string selector_;
   std::set<std::string> named_outputs_;
   std::set<std::string> cleared_;
+  std::unordered_map<std::string, FileStatus> looked_up_;
+  std::unordered_map<std::string, std::optional<Entries>> listed_;
   DirectoryVisits visits_{skip_hidden_};
   std::vector<FileIdentity> identities_;  // of the files of this walk
   InputListing listing_;
@@ -178,10 +244,10 @@ InputListing list_inputs(const std::vector<std::string>& patterns, const std::st
                          bool skip_underscores) {
   Lister lister(output, skip_underscores ? Lister::Skip::underscores_too : Lister::Skip::hidden);
   for (const auto& pattern : patterns) lister.note_output(pattern);
-  for (const auto& pattern : patterns) {
+  lister.in_batches(patterns, [&](const std::string& pattern) {
     lister.add_pattern(pattern);
     lister.end_walk();
-  }
+  });
   return lister.take();
 }
 

@@ -15,7 +15,9 @@
 namespace mr::detail {
 namespace {
 
-constexpr std::uint64_t largest_default_split = 64 * MiB;
+constexpr std::uint64_t usual_split = 64 * MiB;
+// Splits grow once there would be more, since each costs rank 0 and every reduce a little.
+constexpr std::uint64_t most_default_splits = 200'000;
 constexpr std::size_t max_files_per_task = 4096;
 
 std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) {
@@ -51,16 +53,16 @@ std::uint64_t estimated_size(const std::vector<InputFile>& files) {
 std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers) {
   constexpr std::uint64_t tasks_per_worker = 4;
   // Whole rounds of equal tasks, so that the workers finish together.
+  const std::uint64_t largest = std::max(usual_split, input_bytes / most_default_splits);
   const std::uint64_t rounds =
-      std::max(tasks_per_worker, divide_up(input_bytes, workers * largest_default_split));
+      std::max(tasks_per_worker, divide_up(input_bytes, workers * largest));
   return std::max<std::uint64_t>(divide_up(input_bytes, workers * rounds), 64 * KiB);
 }
 
-std::uint32_t default_reducers(std::uint64_t input_bytes) {
-  // One for each 64 MiB up to 64, then by the square root, so that M x R stays moderate.
+std::uint32_t default_reducers(std::uint64_t input_bytes, double linear_up_to) {
   const auto units = static_cast<double>(divide_up(input_bytes, 64 * MiB));
-  return static_cast<std::uint32_t>(
-      std::clamp(std::min(units, std::ceil(std::sqrt(64 * units))), 1.0, 1.0 * max_reducers));
+  return static_cast<std::uint32_t>(std::clamp(
+      std::min(units, std::ceil(std::sqrt(linear_up_to * units))), 1.0, 1.0 * max_reducers));
 }
 
 std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_t split_size,

@@ -28,7 +28,9 @@ std::uint64_t total_size(const std::vector<InputFile>& files);
 // Once decompressed, going by the names.
 std::uint64_t estimated_size(const std::vector<InputFile>& files);
 std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers);
-std::uint32_t default_reducers(std::uint64_t input_bytes);
+// One for each 64 MiB up to `linear_up_to`, and then by the square root, so that the files stay
+// few.
+std::uint32_t default_reducers(std::uint64_t input_bytes, double linear_up_to = 4096);
 
 struct SplitRules {
   std::function<ReaderTraits(const InputFile&)> traits = [](auto&) { return ReaderTraits{}; };

@@ -7,37 +7,37 @@
 #include "sort/run_writer.hpp"
 
 namespace mr::detail {
-namespace {
 
 Segment merge_into(SpillFile& file, std::span<const Segment> group, const Budget& budget,
                    MergeBuffers& buffers, Probe& probe) {
   Merger merger(group, budget, buffers, probe);
   RunWriter writer(budget);
   writer.open(file);
-  const Pair& pair = merger.current();
+  const auto add = [&](std::uint32_t shared) {
+    std::array<char, 10> tag{};
+    const char* end =
+        store_varint(store_varint(tag.data(), merger.order() >> 32U), merger.order() & UINT32_MAX);
+    writer.add(shared, merger.current().key(), merger.current().value(), {tag.data(), end});
+  };
   while (merger.next_key()) {
-    writer.add(merger.shared_columns(), pair.key(), pair.value());
-    while (merger.next_value()) writer.add(same_key, pair.key(), pair.value());
+    add(merger.shared_columns());
+    while (merger.next_value()) add(same_key);
   }
   const SegmentRange range = writer.end_segment();
   writer.flush();
-  file.close();
   // No map attempt has the number 0, so damage here does not rerun one.
-  return {{group[0].origin.task, 0},
-          0,
-          range.size,
-          range.largest_block,
-          {{nullptr, &file.path(), 0, range.size}}};
+  return {.origin = {group[0].origin.task, 0},
+          .largest_block = range.largest_block,
+          .size = range.size,
+          .extents = {{nullptr, &file.path(), range.offset, range.size}},
+          .merged = true};
 }
-
-}  // namespace
 
 MergeInput::MergeInput(std::vector<Segment> segments, const Budget& budget, MergeBuffers& buffers,
                        const SpillSpace& space, const std::string& name, Probe& probe)
     : segments_(std::move(segments)) {
-  std::sort(segments_.begin(), segments_.end(), [](const Segment& left, const Segment& right) {
-    return std::tie(left.origin.task, left.offset) < std::tie(right.origin.task, right.offset);
-  });
+  // The smallest are merged first, and the largest perhaps only once.
+  std::ranges::sort(segments_, {}, &Segment::size);
   std::size_t cost = 0;
   for (const Segment& segment : segments_) cost += merge_cost(segment);
 
@@ -64,6 +64,7 @@ MergeInput::MergeInput(std::vector<Segment> segments, const Budget& budget, Merg
       const std::span<const Segment> group(&segments_[first], count);
       auto file = std::make_unique<SpillFile>(space, fmt::format("{}-{}", name, made++));
       next_pass.push_back(merge_into(*file, group, budget, buffers, probe));
+      file->close();
       files_[next_pass.back().extents[0].path] = std::move(file);
       for (const Segment& merged : group) files_.erase(merged.extents[0].path);
       cost = cost - group_cost + merge_cost(next_pass.back());

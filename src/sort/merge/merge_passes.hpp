@@ -10,8 +10,13 @@
 
 namespace mr::detail {
 
-// The segments of a partition in input order, few enough for one merge. When they are too many,
-// neighbours are merged into files first; since only neighbours are, order is kept with no tags.
+// Appends the merge of some segments to a file. Any may be merged, since each pair keeps its place
+// in the order of equal keys.
+Segment merge_into(SpillFile& file, std::span<const Segment> group, const Budget& budget,
+                   MergeBuffers& buffers, Probe& probe);
+
+// The segments of a partition, few enough for one merge. When they are too many, some are merged
+// into files first.
 class MergeInput {
  public:
   MergeInput(std::vector<Segment> segments, const Budget& budget, MergeBuffers& buffers,

@@ -29,7 +29,9 @@ void make_room(Buffer& buffer, std::size_t size) {
 
 }  // namespace
 
-std::size_t merge_cost(const Segment& segment) { return segment.largest_block + 256; }
+std::size_t merge_cost(const Segment& segment) {
+  return segment_overhead + (segment.is_in_memory() ? 0 : segment.largest_block);
+}
 
 Merger::Merger(std::span<const Segment> segments, const Budget& budget, MergeBuffers& buffers,
                Probe& probe, std::span<const std::uint64_t> skipped)
@@ -50,7 +52,8 @@ Merger::Merger(std::span<const Segment> segments, const Budget& budget, MergeBuf
   readers_.reserve(segments.size());
   char* next = buffers.blocks.data();
   for (const Segment& segment : segments) {
-    const std::size_t size = std::min(segment.size, segment.largest_block + extra);
+    const std::size_t size =
+        segment.is_in_memory() ? 0 : std::min(segment.size, segment.largest_block + extra);
     readers_.emplace_back(segment, std::span(next, size), files_);
     next += size;
   }
@@ -82,7 +85,8 @@ Merger::Player Merger::play_all(std::size_t node) {
 
 // The two have one code. Puts the lower key first, and codes the other against it.
 void Merger::play_tie(Player& winner, Player& loser) const {
-  if (winner.reader > loser.reader) std::swap(winner.reader, loser.reader);
+  if (readers_[winner.reader].order > readers_[loser.reader].order)
+    std::swap(winner.reader, loser.reader);
   if (winner.code == equal_code || winner.code == end_code) return;
   loser.code = equal_code;
   if ((winner.code & 7U) < column_size) return;
@@ -110,13 +114,14 @@ void Merger::play_tie(Player& winner, Player& loser) const {
 
 inline void Merger::take_value() {
   const SegmentReader& reader = readers_[winner_.reader];
-  current_.value_data = reader.suffix + reader.suffix_size;
+  current_.value_data = reader.value;
   current_.value_size = reader.value_size;
 }
 
 bool Merger::next_value() {
   if (!in_group_) return false;
   Player player = winner_;
+  const std::uint64_t order_before = order();
   try {
     player.code = advance(readers_[player.reader]);
   } catch (...) {
@@ -124,8 +129,8 @@ bool Merger::next_value() {
     in_group_ = false;
     throw;
   }
-  // With the same key again, the same segment wins again.
-  if (player.code != equal_code) {
+  // With the same key from the same run, the same segment wins again.
+  if (player.code != equal_code || order() != order_before) {
     Player* const losers = losers_.data();
     for (std::size_t node = (player.reader + readers_.size()) / 2; node > 0; node /= 2) {
       Player other = losers[node];

@@ -18,10 +18,12 @@ struct MergeBuffers {
   Buffer key;
 };
 
+// What the descriptions of a segment take while it is merged.
+inline constexpr std::size_t segment_overhead = 256;
 // The least memory in which a segment can be merged.
 std::size_t merge_cost(const Segment& segment);
 
-// Merges segments by key; equal keys come in the order of the segments.
+// Merges segments by key; equal keys come in the order of their maps and runs.
 //
 // It is a loser tree with offset-value codes. Each key is known by the first column in which it
 // differs from a smaller key, and what it has there, so most matches compare two integers however
@@ -37,6 +39,8 @@ class Merger final : public KeyGroups {
 
   // The columns that the current key has in common with the one before.
   std::uint32_t shared_columns() const { return shared_columns_; }
+  // Of the current pair: its map, and in the low half its run.
+  std::uint64_t order() const { return readers_[winner_.reader].order; }
   std::uint64_t keys() const { return keys_; }
 
  private:
@@ -52,7 +56,7 @@ class Merger final : public KeyGroups {
 
   Probe& probe_;
   std::span<const std::uint64_t> skipped_;
-  FileCache files_;
+  FileCache files_{&probe_.reads};
   std::vector<SegmentReader> readers_;
   std::vector<Player> losers_;
   Player winner_{};

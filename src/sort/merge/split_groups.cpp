@@ -55,14 +55,12 @@ void require_whole_groups(std::span<const Segment> segments, const Grouping& gro
   std::optional<Merger> merger(std::in_place, segments, budget, buffers, probe);
   // The sort runs beside a merge, so it gets half of its usual memory.
   const Location sorted = sort_sightings(*merger, grouping, {budget.total / 2}, file, probe);
-  file.keep(false);
+  file.close();
   merger.reset();
 
-  const StoredOutput output({}, sorted);
-  FileCache files;
-  std::vector<Segment> runs;
-  output.find(0, files, runs);
-  const MergeInput input(std::move(runs), budget, buffers, space, name, probe);
+  ReadCache cache;
+  const MergeInput input(OutputIndex({}, sorted, cache).segments_of(0), budget, buffers, space,
+                         name, probe);
   Merger groups(input.segments(), budget, buffers, probe);
   while (groups.next_key()) {
     const auto first = from_bytes<Sighting>(groups.current().value());

@@ -98,7 +98,7 @@ def test_skipped_records_stay_text(page):
 
 
 def test_2000_workers_and_200000_tasks(page):
-    run("simulate", "large.html")
+    run("simulate", "page", "large.html")
     page.open("large.html")
     assert Path("large.html").stat().st_size < 500_000 and len(page.texts("svg *")) < 8000
     assert "200,000 of 200,000" in page.texts("#map")[0]

@@ -1,4 +1,4 @@
-#include "master/sampler.hpp"
+#include "worker/sampler.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -13,7 +13,6 @@
 #include "base/text.hpp"
 #include "format/read/record_reader.hpp"
 #include "job/messages.hpp"
-#include "sort/collect/range_partition.hpp"
 #include "sort/spill_file.hpp"
 #include "store/client/fork_proxy.hpp"
 #include "task/child_process.hpp"
@@ -22,19 +21,16 @@
 namespace mr::detail {
 namespace {
 
-constexpr std::uint64_t windows_per_partition = 100;
-constexpr std::uint64_t most_windows = 20'000;
-constexpr std::size_t sample_memory = 32 * MiB;
 constexpr std::size_t longest_key = 16 * KiB;
 
 using RecordPlace = std::pair<std::uint32_t, std::uint64_t>;  // file and offset
 
 struct Sample {
-  std::vector<Boundary> boundaries;
+  std::vector<Boundary> keys;
   std::string failure;  // of the map, as a verb phrase; the probe says on which record
   std::string cause;
   std::string error;  // of anything else, which no skipping would mend
-  MR_FIELDS(boundaries, failure, cause, error)
+  MR_FIELDS(keys, failure, cause, error)
 };
 
 struct MapThrew {
@@ -44,15 +40,15 @@ struct MapThrew {
 // Stands in for a map task. It keeps the keys, and nothing else that the map does.
 class Sampler final : TaskHost, PairSink {
  public:
-  Sampler(const JobSpec& job, const JobRecord& record, const Options& options, const Budget& budget,
-          Probe& probe, const std::set<RecordPlace>& skipped)
+  Sampler(const JobSpec& job, const SampleRequest& request, const Options& options, Probe& probe,
+          const std::set<RecordPlace>& skipped)
       : job_(job),
-        record_(record),
+        request_(request),
         options_(options),
         probe_(probe),
         skipped_(skipped),
-        readers_(job, budget, record.delimiter, record.record_size),
-        memory_(budget.total) {}
+        readers_(job, Budget{request.memory}, request.delimiter, request.record_size),
+        file_start_(request.first_file_start) {}
 
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
@@ -64,7 +60,7 @@ class Sampler final : TaskHost, PairSink {
   Sample run() {
     try {
       sample_windows();
-      return {choose_boundaries(std::move(sample_), record_.reduces)};
+      return {std::move(sample_)};
     } catch (const MapThrew& thrown) {
       return {.failure = "threw", .cause = ": " + thrown.cause};
     }
@@ -73,16 +69,14 @@ class Sampler final : TaskHost, PairSink {
  private:
   // One window in each equal stretch of the input, at a place that no period in the data follows.
   void sample_windows() {
-    const std::uint64_t total = total_size(record_.inputs);
-    const std::uint64_t wanted = windows_per_partition * record_.reduces;
-    const std::uint64_t windows = std::clamp<std::uint64_t>(wanted, 500, most_windows);
-    const std::uint64_t stretch = total / windows + 1;
-    const std::uint64_t size = std::min({stretch, KiB * (wanted / most_windows + 1), 16 * KiB});
+    const std::uint64_t total = request_.end;
+    const std::uint64_t stretch = request_.stretch;
+    const std::uint64_t size = request_.window;
     std::uint64_t covered = 0;
-    for (std::uint64_t first = 0; first < total; first += stretch) {
+    for (std::uint64_t first = request_.begin; first < total; first += stretch) {
       std::uint64_t begin = first + checksum(std::to_string(first)) % (stretch - size + 1);
       if (begin < covered) continue;
-      allowance_ = static_cast<std::int64_t>(sample_memory / windows);
+      allowance_ = static_cast<std::int64_t>(request_.allowance);
       // Where records are long, the window grows until one starts in it.
       bool found = false;
       for (std::uint64_t span = size; !found && begin < total; span *= 2) {
@@ -94,20 +88,20 @@ class Sampler final : TaskHost, PairSink {
 
   // Maps the records that start between `begin` and `end` or its file's end, and moves `begin`.
   bool sample_file(std::uint64_t& begin, std::uint64_t end) {
-    while (begin >= file_start_ + record_.inputs[file_].extent()) {
-      file_start_ += record_.inputs[file_++].extent();
+    while (begin >= file_start_ + request_.files[file_].extent()) {
+      file_start_ += request_.files[file_++].extent();
     }
-    const InputFile& file = record_.inputs[file_];
+    const InputFile& file = request_.files[file_];
     const std::uint64_t offset = begin - file_start_;
     const std::uint64_t size = std::min(end - begin, file.extent() - offset);
     RecordReader& reader = readers_.of(file);
     if (std::exchange(opened_, file_) != file_) whole_ = !reader.can_split(file);
     if (whole_) {
       // Of a piece that cannot be cut, each window takes the next records from its start.
-      const auto piece = std::ranges::partition_point(record_.pieces, [&](const Piece& each) {
+      const auto piece = std::ranges::partition_point(request_.pieces, [&](const Piece& each) {
         return std::pair(each.file, each.offset + each.size) <= std::pair(file_, offset);
       });
-      if (piece == record_.pieces.end() || piece->file != file_) {
+      if (piece == request_.pieces.end() || piece->file != file_) {
         begin += size;
         return true;
       }
@@ -120,7 +114,7 @@ class Sampler final : TaskHost, PairSink {
       chunk_ = {};
     }
     begin += size;
-    probe_.file = file_;
+    probe_.file = request_.first_file + file_;
     const Unit unit = job_.inputs[file.input].maps_blocks ? Unit::line : Unit::record;
     std::size_t taken = 0;
     for (; allowance_ > 0 && (!whole_ || taken < 16); ++taken) {
@@ -132,14 +126,14 @@ class Sampler final : TaskHost, PairSink {
       Records record = chunk_;
       record.spans = chunk_.spans.first(1);
       chunk_.spans = chunk_.spans.subspan(1);
-      if (!skipped_.contains({file_, record.offset + record.spans[0].begin})) map_one(record);
+      if (!skipped_.contains({probe_.file, record.offset + record.spans[0].begin})) map_one(record);
     }
     return taken > 0 || whole_ || allowance_ <= 0;
   }
 
   void map_one(const Records& record) {
     try {
-      const std::uint32_t input = record_.inputs[file_].input;
+      const std::uint32_t input = request_.files[file_].input;
       if (std::exchange(mappers_input_, input) != input) {
         probe_.enter(Step::setup);
         mapper_.reset();
@@ -178,11 +172,11 @@ class Sampler final : TaskHost, PairSink {
   Probe& probe() override { return probe_; }
   std::uint32_t task_index() const override { return 0; }
   const std::string& input_path() const override {
-    return member_ != nullptr ? member_->path : record_.inputs[file_].path;
+    return member_ != nullptr ? member_->path : request_.files[file_].path;
   }
   std::uint64_t attempt() const override { return 0; }
-  std::uint32_t partitions() const override { return record_.reduces; }
-  std::uint64_t memory() const override { return memory_; }
+  std::uint32_t partitions() const override { return request_.reduces; }
+  std::uint64_t memory() const override { return request_.memory; }
   const std::string& work_directory() override {
     if (!work_directory_.empty()) return work_directory_;
     const ScratchRoot root = choose_scratch(options_.scratch, options_.worker_timeout);
@@ -193,7 +187,7 @@ class Sampler final : TaskHost, PairSink {
     return work_directory_ = join(space_.scratch, "task");
   }
   std::pair<std::uint64_t, std::uint64_t> split() const override {
-    return {0, record_.inputs[file_].extent()};
+    return {0, request_.files[file_].extent()};
   }
   const std::string& part_path() const override { refuse("a map that is sampled has no part"); }
   std::int64_t& counter(std::string_view /*name*/) override { return unused_counter_; }
@@ -202,12 +196,11 @@ class Sampler final : TaskHost, PairSink {
   PairSink* pairs() override { return this; }
 
   const JobSpec& job_;
-  const JobRecord& record_;
+  const SampleRequest& request_;
   const Options& options_;
   Probe& probe_;
   const std::set<RecordPlace>& skipped_;
   Readers readers_;
-  std::uint64_t memory_;
   std::uint32_t opened_ = none;
   bool whole_ = false;
   const Piece* piece_ = nullptr;  // that is open, if the file cannot be cut
@@ -216,7 +209,7 @@ class Sampler final : TaskHost, PairSink {
   std::uint32_t mappers_input_ = none;
   std::unique_ptr<Mapper> mapper_;
   std::uint32_t file_ = 0;
-  std::uint64_t file_start_ = 0;
+  std::uint64_t file_start_;
   std::int64_t allowance_ = 0;
   std::int64_t unused_counter_ = 0;
   std::string group_;
@@ -225,8 +218,9 @@ class Sampler final : TaskHost, PairSink {
   std::vector<Boundary> sample_;
 };
 
-std::string explain_sampling(const Sample& sample, const JobRecord& record, const Probe& probe) {
-  const std::string path = record.inputs[probe.file].path;
+std::string explain_sampling(const Sample& sample, const SampleRequest& request,
+                             const Probe& probe) {
+  const std::string path = request.files.at(probe.file - request.first_file).path;
   if (probe.stage == Step::map) {
     return fmt::format("sampling failed: map {} on the record at {}{}", sample.failure,
                        place_of_record(probe, path), sample.cause);
@@ -253,18 +247,16 @@ Sample sample_in_child(TaskWatch& watch, double timeout, const std::function<Sam
 
 }  // namespace
 
-std::vector<Boundary> sample_boundaries(const JobSpec& job, const JobRecord& record,
-                                        const Options& options, const Budget& budget) {
-  if (record.reduces <= 1 || record.pieces.empty()) return {};
+std::vector<Boundary> sample_keys(const JobSpec& job, const Options& options,
+                                  const SampleRequest& request) {
   const Shared<TaskWatch> watch;
+  watch->probe.file = request.first_file;
   std::set<RecordPlace> skipped;
-  const auto sample = [&] {
-    return Sampler(job, record, options, budget, watch->probe, skipped).run();
-  };
+  const auto sample = [&] { return Sampler(job, request, options, watch->probe, skipped).run(); };
   const auto sample_here = [&] {
     const WatchedThread watched(*watch, [&] {
       alarm(5);
-      print_lines(job.name, explain_sampling({.failure = describe_crash(watch->crash)}, record,
+      print_lines(job.name, explain_sampling({.failure = describe_crash(watch->crash)}, request,
                                              watch->probe));
       _exit(static_cast<int>(Status::failed));
     });
@@ -276,14 +268,14 @@ std::vector<Boundary> sample_boundaries(const JobSpec& job, const JobRecord& rec
     watch->probe.enter(Step::engine);
     Sample result = isolates_tasks(options) ? sample_in_child(*watch, options.task_timeout, sample)
                                             : sample_here();
-    if (result.failure.empty()) return std::move(result.boundaries);
+    if (result.failure.empty()) return std::move(result.keys);
     const bool skippable = watch->probe.stage == Step::map && options.skip_bad_records > 0;
     if (skippable && skipped.size() < options.skip_bad_records &&
         skipped.emplace(watch->probe.file, watch->probe.position).second) {
       continue;
     }
     if (!skippable && ++failures < options.attempts) continue;
-    throw Error(Status::failed, explain_sampling(result, record, watch->probe) +
+    throw Error(Status::failed, explain_sampling(result, request, watch->probe) +
                                     (skippable ? fmt::format("; there are more bad records than "
                                                              "--skip-bad-records {} allows",
                                                              options.skip_bad_records)
