@@ -68,6 +68,12 @@ class Chaos:
         self.must_finish = self.ranks > 2
         return self.pause(self.worker)
 
+    def lose_relay(self):
+        """The first worker of a node carries the heartbeats of the others."""
+        killed = self.survivors and self.generator.random() < 0.6
+        self.must_finish = True
+        return self.hit(1, signal.SIGKILL if killed else signal.SIGSTOP)
+
     def kill_node(self):
         node = self.worker % self.nodes
         self.must_finish = self.survivors and node != 0 and self.nodes > 2
@@ -107,7 +113,7 @@ class Chaos:
         return damage(self.generator, self.job.store.replicas())
 
     FAULTS = [kill_worker, freeze_worker, pause_worker, kill_node, kill_master, pause_master, kill_everything,
-              stop, lose_a_rank_in_the_start, wipe_scratch, damage_spill]
+              stop, lose_a_rank_in_the_start, wipe_scratch, damage_spill, lose_relay]
 
     def choose_shape(self):
         least = STORE_NODES if self.job.store else 2
@@ -119,6 +125,9 @@ class Chaos:
 
     def launch(self, fault):
         self.choose_shape()
+        if fault is Chaos.lose_relay:
+            self.nodes = STORE_NODES if self.job.store else self.generator.randint(2, 3)
+            self.ranks = 3 * self.nodes + 1
         moment = self.generator.choice([*MOMENTS, "map", "exchange", "reduce"])
         count = self.generator.randint(1, self.job.stages * MOMENTS[moment])
         # The job cannot finish before the fault.
