@@ -53,7 +53,7 @@ mr_layer(rpc src/rpc OPTIMIZE 2 USES base)
 mr_layer(format src/format USES base
          LIBRARIES ZLIB::ZLIB ${codec_libraries} LibArchive::LibArchive simdjson::simdjson)
 mr_layer(sort src/sort USES base LIBRARIES PkgConfig::highway)
-mr_layer(schedule src/schedule)
+mr_layer(schedule src/schedule USES base)
 mr_layer(job src/job OPTIMIZE 1 USES rpc format sort schedule)
 mr_layer(hdf5_io hdf5_io USES job LIBRARIES HDF5::HDF5)
 mr_layer(status src/status OPTIMIZE 1 USES job LIBRARIES nlohmann_json::nlohmann_json ${server_libraries})
