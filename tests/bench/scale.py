@@ -110,12 +110,12 @@ def slow_disk(results: Results) -> None:
 
 
 def simulation(results: Results) -> None:
-    kinds = ["random", "sorted", "skewed", "2G", "lost-in-map", "lost-in-reduce", "slow-disk"]
+    kinds = ["random", "sorted", "skewed", "2G", "5TBs", "lost-in-map", "lost-in-reduce", "slow-disk"]
     runs = simulated("paper", *(f"{ranks}-{kind}" for kind in kinds for ranks in (2000, 20000)))
     for name, run in runs.items():
         print(f"  {run}", file=sys.stderr)
         ranks, _, kind = name.partition("-")
-        if kind in kinds[4:]:
+        if kind in kinds[5:]:
             cost = run["seconds"] / runs[f"{ranks}-random"]["seconds"] - 1
             results.rows.append(Row(f"Simulated: {name}", f"{run['seconds']:.0f} s, {cost:+.1%}", "+10%",
                                     cost <= 0.1))
