@@ -11,8 +11,8 @@ void DirectTransport::serve(std::shared_ptr<Exchange> exchange) {
 
 void DirectTransport::receive(WorkerId from, const ShuffleSignal& signal, Bulk message) {
   const std::uint32_t epoch = exchange_ ? exchange_->plan().epoch : 0;
-  if (signal.epoch > epoch) early_.push_back({from, signal, std::move(message)});
-  if (signal.epoch != epoch) return;
+  if (signal.epoch > epoch) return early_.push_back({from, signal, std::move(message)});
+  if (signal.epoch < epoch) return;
   Exchange& exchange = *exchange_;
   if (signal.request.id != 0) return exchange.on_request(from, signal.request);
   if (signal.offer != 0) return exchange.flow().on_offer(from, signal.offer);

@@ -61,7 +61,7 @@ def many_ranks(results: Results) -> None:
         Row("The mean data message there, on random input", f"{size / messages / 1024:.0f} KiB", "256 KiB",
             size / messages >= 256 * 1024),
         Row(f"The simulator against those {messages:,} messages", f"{errors[0]:+.1%} in number and "
-            f"{errors[1]:+.1%} in bytes", "10%", max(map(abs, errors)) <= 0.1)]
+            f"{errors[1]:+.1%} in bytes", "10%", all(abs(error) <= 0.1 for error in errors))]
 
 
 def many_maps(results: Results) -> None:

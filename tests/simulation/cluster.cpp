@@ -177,7 +177,8 @@ class Cluster {
       workers_[id] = {.alive = false, .slowness = workers_[id].slowness};
       shuffle_.set_alive(id, false);
     }
-    const auto for_each_worker = [this, node](double after, std::function<void(WorkerId)> change) {
+    const auto for_each_worker = [this, node](double after,
+                                              const std::function<void(WorkerId)>& change) {
       machine_.at(machine_.now() + after, [=, this] {
         tell_master([=, this] {
           for (WorkerId id = node * hardware_.ranks_per_node - 1;

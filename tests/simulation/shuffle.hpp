@@ -74,7 +74,7 @@ class SimulatedShuffle {
     double last_active = 0;
   };
 
-  void wake(std::uint32_t column);
+  void wake(std::uint32_t number);
   void run_round(std::uint32_t number);
   void settle(detail::WorkerId worker);
   void pack(detail::WorkerId worker);
