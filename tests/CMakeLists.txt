@@ -34,6 +34,9 @@ target_link_libraries(bare-mpi PRIVATE MPI::MPI_CXX)
 add_library(slow-disk MODULE programs/slow_disk.cpp)
 set_target_properties(slow-disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_features(slow-disk PRIVATE cxx_std_20)
+# It is also preloaded into programs that have no sanitizer, such as mpirun.
+target_compile_options(slow-disk PRIVATE -fno-sanitize=all)
+target_link_options(slow-disk PRIVATE -fno-sanitize=all)
 add_dependencies(store-client slow-disk)
 
 add_library(gauges MODULE bench/gauges.cpp)

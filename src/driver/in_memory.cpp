@@ -71,6 +71,7 @@ class MemoryJob {
     agree();
     if (environment_.plan.reduces == 0) return std::move(result_);
 
+    executor.end_maps();
     const auto input = exchange(std::move(held));
     for (std::uint32_t partition = rank_; partition < environment_.plan.reduces;
          partition += ranks_) {
@@ -119,7 +120,8 @@ class MemoryJob {
     Mailbox mailbox;
     Shuffle shuffle({rank_, ranks_, environment_.budget, world_.everyone(), true, report},
                     environment_.space, mailbox);
-    const std::vector<WorkerId> all = Topology::flat(ranks_).site_of;
+    std::vector<WorkerId> all(ranks_);
+    std::iota(all.begin(), all.end(), 0);
     shuffle.begin_epoch({1, true, all, all}, std::move(held));
     auto input = fetched
                      ? nullptr

@@ -48,8 +48,9 @@ class PipelineRunner final : public Pipeline {
       checkpoint_->commit(last.number(), report_);
       if (!options_.quiet) print_lines(job_.name, to_summary(report_));
       return JobOutcome{Status::done, "", report_.counters,
-                        session_.all_need_report ? to_json(report_) : ""};
+                        report_for_workers(to_json(report_), session_.all_need_report)};
     });
+    if (session_.rank() == 0) outcome_->report = to_json(report_);
   }
 
   Parts parts(const Stage& stage) override {
@@ -119,7 +120,7 @@ class PipelineRunner final : public Pipeline {
       if (!stage.problem.empty()) refuse(stage.problem);
       remove_unwanted_stages();
       report = checkpoint_->begin(number, stage.job, stage.options).value_or("");
-      return session_.all_need_report ? report : without_lists(report);
+      return report_for_workers(report, session_.all_need_report);
     });
     if (session_.rank() != 0) report = shared;
     const bool replayed = !report.empty();

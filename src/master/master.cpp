@@ -309,7 +309,7 @@ void Master::dismiss() {
                   message::CleanScratch{output_.prepared().earlier_scratch, all});
   }
   message::Finish finish = finish_;
-  if (!session_.all_need_report) finish.outcome.report = without_lists(finish.outcome.report);
+  finish.outcome.report = report_for_workers(finish.outcome.report, session_.all_need_report);
   workers_.send_to_all(finish);
   // A worker that was only frozen then leaves by itself.
   bool thawing = false;

@@ -58,7 +58,7 @@ class Session {
   void close();
 
   std::string name;
-  bool all_need_report = false;  // otherwise workers get only its counts, since it grows with them
+  bool all_need_report = false;  // and not only its counts
   bool threads_left = false;     // user code is stuck or has crashed in this process
 
  private:

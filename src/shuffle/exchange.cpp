@@ -34,11 +34,15 @@ void Exchange::start(std::shared_ptr<PagePool> pool) {
                                                             on_main_thread(&Exchange::on_lost)});
 }
 
+void Exchange::wake_packer() {
+  context_.reader.run([packer = packer_] { packer->work(); });
+}
+
 void Exchange::stop() {
   stopped_ = true;
   context_.unpacker.run([buffers = std::exchange(fetches_, {})] {});  // which removes their files
   packer_->stop();
-  context_.reader.run([packer = packer_] { packer->work(); });
+  wake_packer();
 }
 
 std::shared_ptr<FetchBuffer> Exchange::fetch(const FetchRequest& request) {
@@ -68,7 +72,7 @@ std::optional<FetchRequest> Exchange::take_request() {
 
 void Exchange::on_request(WorkerId from, const FetchRequest& request) {
   packer_->request(from, request);
-  context_.reader.run([packer = packer_] { packer->work(); });
+  wake_packer();
 }
 
 void Exchange::on_packed(Message message) {
@@ -78,7 +82,7 @@ void Exchange::on_packed(Message message) {
 void Exchange::on_sent(const Message& message) {
   ++sent_;
   packer_->release(message);
-  context_.reader.run([packer = packer_] { packer->work(); });
+  wake_packer();
 }
 
 void Exchange::unpack(const Message& message) {

@@ -57,6 +57,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   // result.
   template <class... Arguments>
   auto on_main_thread(void (Exchange::*work)(Arguments...));
+  void wake_packer();
   void ask_sources(const FetchRequest& request);
   void on_packed(Message message);
   void on_lost(message::OutputsLost lost) { context_.report(std::move(lost)); }

@@ -30,7 +30,7 @@ void Shuffle::begin_epoch(ColumnPlan plan, SiteOutputs outputs) {
   exchange_->start(pool_);
   if (collective) return collective_->serve(exchange_);
   if (collective_) collective_->serve(nullptr);
-  column_has_failed_ = true;
+  is_point_to_point_ = true;
   direct_.serve(exchange_);
 }
 
@@ -53,7 +53,7 @@ bool Shuffle::poll(double now) {
 }
 
 bool Shuffle::is_expecting(double now) const {
-  return column_has_failed_ ? exchange_->is_fetching()
+  return is_point_to_point_ ? exchange_->is_fetching()
                             : collective_ && collective_->is_expecting(now);
 }
 

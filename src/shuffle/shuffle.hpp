@@ -43,7 +43,7 @@ class Shuffle {
   // Whether a collective call is unfinished, and whether there is still hope that it will finish.
   bool is_in_flight() const { return collective_ && !collective_->is_closed(); }
   bool is_closing() const {
-    return is_in_flight() && !collective_->is_broken() && !column_has_failed_;
+    return is_in_flight() && !collective_->is_broken() && !is_point_to_point_;
   }
   bool idle() { return context_.reader.idle() && context_.unpacker.idle(); }
 
@@ -60,7 +60,7 @@ class Shuffle {
   std::shared_ptr<Exchange> exchange_;
   std::optional<CollectiveTransport> collective_;
   DirectTransport direct_;
-  bool column_has_failed_ = false;
+  bool is_point_to_point_ = false;
   std::uint64_t messages_ = 0;
   double next_report_ = 0;
   StallWatch reads_;

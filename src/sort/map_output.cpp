@@ -27,30 +27,103 @@ std::string_view bytes_of(const T* items, std::size_t count) {
   return {reinterpret_cast<const char*>(items), count * sizeof(T)};
 }
 
-std::vector<OutputIndex::Page> pages_of(std::string_view index) {
-  const std::size_t page_bytes = OutputIndex::page_size(index.size() / sizeof(IndexEntry));
-  std::vector<OutputIndex::Page> pages;
+constexpr auto place_in_index = [](const IndexEntry& entry) {
+  return std::pair(entry.partition, entry.offset);
+};
+
+void append_pages(std::string_view index, std::size_t page_bytes,
+                  std::vector<OutputIndex::Page>& pages) {
   for (std::size_t at = 0; at < index.size(); at += page_bytes) {
     const std::string_view page = index.substr(at, page_bytes);
     pages.push_back({load<IndexEntry>(page.data()).partition,
                      load<IndexEntry>(page.data() + page.size() - sizeof(IndexEntry)).partition,
                      checksum(page)});
   }
-  return pages;
 }
 
 }  // namespace
 
-Location seal_map_output(SpillFile& file, std::vector<IndexEntry>& index) {
-  std::ranges::sort(index, {},
-                    [](auto& entry) { return std::pair(entry.partition, entry.offset); });
-  const auto entries = bytes_of(index.data(), index.size());
-  const auto pages = pages_of(entries);
+void IndexWriter::open(SpillFile& file) {
+  file_ = &file;
+  entries_.clear();
+  batches_.reset();
+}
+
+void IndexWriter::add(const IndexEntry& entry) {
+  if (entries_.size() == most_) spill();
+  if (entries_.size() == entries_.capacity())
+    entries_.reserve(std::min(most_, 2 * entries_.size() + 64));
+  entries_.push_back(entry);
+}
+
+void IndexWriter::spill() {
+  if (!batches_) batches_.emplace(file_->space(), file_->name() + "-index");
+  std::ranges::sort(entries_, {}, place_in_index);
+  batches_->write(bytes_of(entries_.data(), entries_.size()));
+  entries_.clear();
+}
+
+void IndexWriter::merge_batches(const auto& take) {
+  struct Batch {
+    std::uint64_t unread;  // these two count entries of the file
+    std::uint64_t end;
+    std::span<IndexEntry> buffer;
+    std::span<IndexEntry> left;
+  };
+  batches_->close();
+  const File file = File::open(batches_->path());
+  const std::uint64_t total = batches_->size() / sizeof(IndexEntry);
+  const std::size_t count = (total + most_ - 1) / most_;
+  entries_.resize(std::max(most_, count));
+  const std::size_t each = entries_.size() / count;
+  const auto refill = [&](Batch& batch) {
+    batch.left = batch.buffer.first(std::min<std::uint64_t>(each, batch.end - batch.unread));
+    file.read_exactly(batch.unread * sizeof(IndexEntry), reinterpret_cast<char*>(batch.left.data()),
+                      batch.left.size_bytes());
+    batch.unread += batch.left.size();
+  };
+  std::vector<Batch> heap;
+  for (std::size_t index = 0; index < count; ++index) {
+    refill(
+        heap.emplace_back(Batch{index * most_, std::min<std::uint64_t>((index + 1) * most_, total),
+                                std::span(entries_).subspan(index * each, each)}));
+  }
+  const auto next_of = [](const Batch& batch) { return place_in_index(batch.left.front()); };
+  for (std::ranges::make_heap(heap, std::greater{}, next_of); !heap.empty();) {
+    std::ranges::pop_heap(heap, std::greater{}, next_of);
+    Batch& batch = heap.back();
+    take(batch.left.front());
+    batch.left = batch.left.subspan(1);
+    if (batch.left.empty()) refill(batch);
+    batch.left.empty() ? heap.pop_back()
+                       : void(std::ranges::push_heap(heap, std::greater{}, next_of));
+  }
+}
+
+Location IndexWriter::seal() {
+  if (batches_) spill();
+  const Trailer trailer{.entries =
+                            batches_ ? batches_->size() / sizeof(IndexEntry) : entries_.size()};
+  const std::size_t page_bytes = OutputIndex::page_size(trailer.entries);
+  std::vector<OutputIndex::Page> pages;
+  const auto write = [&](std::string_view whole_pages) {
+    append_pages(whole_pages, page_bytes, pages);
+    file_->write(whole_pages);
+  };
+  if (batches_) {
+    std::string page;
+    merge_batches([&](const IndexEntry& entry) {
+      if (page.append(bytes_of(&entry, 1)).size() == page_bytes) write(std::exchange(page, {}));
+    });
+    write(page);
+    batches_.reset();
+  } else {
+    std::ranges::sort(entries_, {}, place_in_index);
+    write(bytes_of(entries_.data(), entries_.size()));
+  }
   const auto table = bytes_of(pages.data(), pages.size());
-  const Trailer trailer{.entries = index.size()};
-  file.write(entries);
-  file.write(std::string(table).append(bytes_of(&trailer, 1)));
-  return {file.path(), file.start(), file.size(), checksum(table)};
+  file_->write(std::string(table).append(bytes_of(&trailer, 1)));
+  return {file_->path(), file_->start(), file_->size(), checksum(table)};
 }
 
 OutputIndex::OutputIndex(Origin origin, const Location& location, ReadCache& cache)
@@ -73,7 +146,7 @@ OutputIndex::OutputIndex(Origin origin, const Location& location, ReadCache& cac
   const std::string_view summed =
       trailer.version == 1 ? read(index_offset_, index_size) : read(end - table_size, table_size);
   if (checksum(summed) != location.checksum) fail();
-  if (trailer.version == 1) pages_ = pages_of(summed);
+  if (trailer.version == 1) append_pages(summed, page_bytes, pages_);
   for (std::size_t at = 0; at < table_size; at += sizeof(Page))
     pages_.push_back(load<Page>(&summed[at]));
 }
@@ -129,8 +202,13 @@ void OutputIndex::verify(Probe& probe) const {
   Segment all{.origin = origin_,
               .size = index_offset_,
               .extents = {{nullptr, &location_.path, location_.offset, index_offset_}}};
-  for (const IndexEntry& entry : find(0, UINT32_MAX))
-    all.largest_block = std::max(all.largest_block, entry.largest_block);
+  // A few pages at a time, since the whole index may not fit in memory.
+  constexpr std::ptrdiff_t step = 8;
+  for (auto page = pages_.begin(); page != pages_.end();) {
+    const auto first = std::exchange(page, page + std::min(step, pages_.end() - page));
+    for (const IndexEntry& entry : find(first->first_partition, page[-1].last_partition + 1))
+      all.largest_block = std::max(all.largest_block, entry.largest_block);
+  }
   const Buffer buffer(std::max<std::size_t>(all.largest_block, 256 * KiB));
   SegmentReader reader(all, {buffer.data(), buffer.size()}, cache_.files);
   while (reader.next_block()) probe.beat();

@@ -19,8 +19,28 @@ struct IndexEntry {
   std::uint64_t size = 0;
 };
 
-// Appends the index.
-Location seal_map_output(SpillFile& file, std::vector<IndexEntry>& index);
+// Gathers the index of one output after another, within `memory`. With a small budget and a large R
+// it outgrows that, and is then sorted in batches on scratch.
+class IndexWriter {
+ public:
+  explicit IndexWriter(std::size_t memory) : most_(memory / sizeof(IndexEntry)) {}
+
+  void open(SpillFile& file);
+  void add(const IndexEntry& entry);
+  // Appends the index to the file.
+  Location seal();
+  std::size_t memory_used() const { return entries_.capacity() * sizeof(IndexEntry); }
+
+ private:
+  void spill();
+  // Calls `take` with each entry, in order.
+  void merge_batches(const auto& take);
+
+  const std::size_t most_;
+  SpillFile* file_ = nullptr;
+  std::vector<IndexEntry> entries_;
+  std::optional<SpillFile> batches_;  // each of most_ entries, but the last
+};
 
 struct IndexedSegment : IndexEntry {
   std::uint32_t run = 0;  // its number among the output's segments of that partition

@@ -43,6 +43,8 @@ class SpillFile {
 
   // The string stays at one address, and is final after close().
   const std::string& path() const { return path_; }
+  const SpillSpace& space() const { return space_; }
+  const std::string& name() const { return name_; }
   std::uint64_t start() const { return start_; }
   std::uint64_t size() const { return size_; }
 

@@ -192,9 +192,9 @@ std::optional<JobReport> report_of(const Json& stored) {
   }
 }
 
-std::string without_lists(const std::string& json) {
+std::string report_for_workers(const std::string& json, bool needed) {
   auto report = report_from_json(json);
-  if (!report) return json;
+  if (!report || (needed && report->workers.size() <= 1000)) return json;
   report->workers.clear();
   report->files.clear();
   return to_json(*report);

@@ -87,8 +87,9 @@ std::string worker_name(std::size_t worker, const std::string& node);
 std::string to_json(const JobReport& report);
 // All but the stages. Empty if the text is not one of our reports.
 std::optional<JobReport> report_from_json(const std::string& json);
-// The report without its workers and files. Any other text is returned as it is.
-std::string without_lists(const std::string& json);
+// What the workers get of a report. Its lists grow with the job, so they are left out unless they
+// are `needed` and there are at most 1,000 workers. Any other text is returned as it is.
+std::string report_for_workers(const std::string& json, bool needed);
 std::string relabelled(const std::string& json, const std::string& launch);
 std::string to_summary(const JobReport& report);
 

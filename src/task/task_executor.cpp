@@ -211,7 +211,6 @@ void TaskExecutor::end_maps() {
 
 TaskResult TaskExecutor::reduce(const TaskOrder& order, std::vector<Segment> segments,
                                 Probe& probe) {
-  end_maps();
   const MergeInput input(std::move(segments), environment_.budget, merge_buffers_,
                          environment_.space, fmt::format("merge-{}", order.attempt), probe);
   std::vector<std::uint64_t> skipped;

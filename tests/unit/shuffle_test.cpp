@@ -193,10 +193,11 @@ TEST_F(PackedShuffle, ADamagedIndexIsReportedWithAllOthersAndNoFetchPassesForWho
 TEST(OutputIndex, KnowsTheGapAroundAPartitionThatItLacks) {
   const test::TemporaryDirectory directory;
   const SpillSpace space{.scratch = directory / "scratch"};
-  std::vector<IndexEntry> entries;
-  for (std::uint32_t index = 1; index <= 200; ++index) entries.push_back({10 * index, 0, index, 1});
   SpillFile file(space, "map");
-  const Location location = seal_map_output(file, entries);
+  IndexWriter writer(MiB);
+  writer.open(file);
+  for (std::uint32_t index = 1; index <= 200; ++index) writer.add({10 * index, 0, index, 1});
+  const Location location = writer.seal();
   ReadCache cache;
   const OutputIndex index({}, location, cache);
   for (std::uint32_t tens = 0; tens <= 200; ++tens) {
@@ -210,11 +211,15 @@ TEST(OutputIndex, FindsAnyRangeOfPartitionsInAnIndexOfManyPages) {
   const test::TemporaryDirectory directory;
   const SpillSpace space{.scratch = directory / "scratch"};
   for (const std::uint32_t partitions : {1U, 64U, 65U, 16'000U, 40'000U}) {
-    std::vector<IndexEntry> entries;
-    for (std::uint32_t index = 0; index < 2 * partitions; ++index)
-      entries.push_back({index % partitions, 0, index, 1});
     SpillFile file(space, "map");
-    const Location location = seal_map_output(file, entries);
+    IndexWriter writer(24 * KiB);  // the larger ones are sorted on scratch
+    writer.open(file);
+    for (std::uint32_t index = 0; index < 2 * partitions; ++index)
+      writer.add({index % partitions, 0, index, 1});
+    EXPECT_EQ(exists(file.path() + "-index"), partitions > 1000);
+    const Location location = writer.seal();
+    EXPECT_LE(writer.memory_used(), 24 * KiB);
+    EXPECT_FALSE(exists(file.path() + "-index"));
     ReadCache cache;
     const OutputIndex index({}, location, cache);
     for (std::uint32_t first = 0; first < partitions; first += 31) {

@@ -106,7 +106,8 @@ void PairCollector::add_large(std::string_view key, std::string_view value) {
 
 void PairCollector::make_room(std::size_t bytes) {
   const auto fits = [&](std::size_t arena_bytes, std::size_t pairs) {
-    return arena_bytes + pairs * RunSorter::bytes_per_pair + (table_ ? table_->max_bytes() : 0) <=
+    return arena_bytes + pairs * RunSorter::bytes_per_pair + sorter_.index_bytes() +
+               (table_ ? table_->max_bytes() : 0) <=
            budget_.sort();
   };
   if (!fits(arena_.size() + bytes, arena_.count()) || (hashing_ && table_->full())) spill();

@@ -21,20 +21,20 @@ RunSorter::RunSorter(const Budget& budget, const Arena& arena, std::size_t max_p
       combined_limit_(budget.record() / 8),
       sorter_(arena),
       writer_(budget),
+      index_(budget.sort() / 16),
       entries_(max_pairs * sizeof(SortEntry)),
       partitions_(max_pairs * sizeof(std::uint32_t)) {}
 
 void RunSorter::open(const RunTarget& target, SpillFile& file) {
   target_ = &target;
-  file_ = &file;
-  index_.clear();
+  index_.open(file);
   positions_.assign(1, {0, 0});
   writer_.open(file);
 }
 
 Location RunSorter::seal() {
   writer_.flush();
-  return seal_map_output(*file_, index_);
+  return index_.seal();
 }
 
 void RunSorter::shrink_to(std::size_t pairs) {
@@ -113,7 +113,7 @@ void RunSorter::write_run(bool distinct) {
 
 void RunSorter::end_segment(std::uint32_t partition) {
   const SegmentRange range = writer_.end_segment();
-  index_.push_back({partition, range.largest_block, range.offset, range.size});
+  index_.add({partition, range.largest_block, range.offset, range.size});
 }
 
 inline void RunSorter::write_pair(std::string_view key, std::string_view value) {

@@ -38,6 +38,7 @@ class RunSorter {
   // With `distinct`, no key is there twice.
   void write_run(bool distinct);
   Location seal();
+  std::size_t index_bytes() const { return index_.memory_used(); }
   // Gives back the memory that more pairs than this took.
   void shrink_to(std::size_t pairs);
 
@@ -54,13 +55,12 @@ class RunSorter {
   const std::size_t combined_limit_;
   KeySorter sorter_;
   RunWriter writer_;
+  IndexWriter index_;
   Buffer entries_;     // of SortEntry, grouped by partition
   Buffer partitions_;  // of u32, one for each pair
   std::vector<std::uint32_t> partition_ends_;
 
   const RunTarget* target_ = nullptr;
-  SpillFile* file_ = nullptr;
-  std::vector<IndexEntry> index_;
   std::string_view last_key_;  // null at the start of a segment
   Pair subject_;
   std::string combined_;
