@@ -94,6 +94,7 @@ bool Master::step() {
   stop_ = std::max(stop_, stop_request());
   if (coordinator_ && phase_ < Phase::part && (news || now >= next_advance_)) {
     coordinator_->advance();
+    session_.endpoint()->set_impatient(coordinator_->scheduler().is_fetching());
     next_advance_ = now + 0.02;
   }
 

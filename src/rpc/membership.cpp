@@ -17,8 +17,15 @@ void Membership::heard(Rank rank, double now) {
 }
 
 void Membership::check(double now) {
+  constexpr double shortest_patience = 5;
+  const double early = std::min(timeout_, std::max(timeout_ / 6, shortest_patience));
+  // Counted over a shorter time, so that those who are about to follow are among them.
+  const auto quiet = [&](double heard) { return now - heard > early / 2; };
+  const bool hurries = impatient_ && self_ == 0 &&
+                       4 * std::count_if(last_heard_.begin() + 1, last_heard_.end(), quiet) <
+                           std::ssize(last_heard_);
   for (Rank rank = 0; rank < last_heard_.size(); ++rank) {
-    if (now - last_heard_[rank] > timeout_) lose(rank, Reason::silent);
+    if (now - last_heard_[rank] > (hurries ? early : timeout_)) lose(rank, Reason::silent);
   }
 }
 

@@ -37,6 +37,9 @@ class Membership {
   // A silent worker that is heard again is back. Any other loss is final.
   void heard(Rank rank, double now);
   void lose(Rank rank, Reason reason);
+  // While the shuffle runs, all wait for one that is silent, so little is lost by redoing its work.
+  // A few ranks are then given up after a sixth of the timeout. Many would mean a network fault.
+  void set_impatient(bool impatient) { impatient_ = impatient; }
   // Declares lost the watched ranks that have been silent for longer than the timeout.
   void check(double now);
   // On a worker: what rank 0 has found.
@@ -62,6 +65,7 @@ class Membership {
   std::set<Rank> left_;
   std::vector<Loss> losses_;
   bool intact_ = true;
+  bool impatient_ = false;
 };
 
 }  // namespace mr::detail

@@ -65,6 +65,7 @@ class RpcEndpoint final : public RpcChannel {
   const std::vector<Rank>& watched() const { return watched_; }
   void set_timeout(double seconds);
   const Membership& membership() const { return membership_; }
+  void set_impatient(bool impatient) { membership_.set_impatient(impatient); }
   void give_up_collectives() { membership_.give_up_collectives(); }
   std::vector<Membership::Loss> take_losses() { return membership_.take_losses(); }
 

@@ -440,8 +440,11 @@ void Scheduler::dispatch() {
   const bool all = now_ >= next_sweep_ || workers_.size() <= always_swept;
   if (all) {
     next_sweep_ = now_ + sweep_seconds_for_a_worker * static_cast<double>(workers_.size());
-    touched_.resize(workers_.size());
-    std::iota(touched_.begin(), touched_.end(), 0);
+    // Column by column, so that neighbouring maps go to different nodes. With sorted keys their
+    // outputs are all fetched at the same time.
+    touched_.clear();
+    for (const auto& column : shuffle_.topology().columns)
+      touched_.insert(touched_.end(), column.begin(), column.end());
   }
   mapping ? dispatch_maps(touched_, all) : dispatch_reduces(touched_, all);
 }

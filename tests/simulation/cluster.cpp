@@ -5,6 +5,7 @@
 
 #include "format/input/splits.hpp"
 #include "master/history_recorder.hpp"
+#include "rpc/membership.hpp"
 #include "schedule/save_policy.hpp"
 #include "simulation/shuffle.hpp"
 
@@ -100,9 +101,26 @@ class Cluster {
     // A heartbeat from and to each node, twice a second.
     machine_.master.use(machine_.now(), 4 * interval * hardware_.nodes * hardware_.master_event);
     require(machine_.now() - last_news_ < 3000, "the job stands still");
+    if (machine_.now() >= next_heartbeat_) hear_heartbeats();
     advance();
     if (saves_.wants_save(machine_.now(), unsaved_bytes())) start_save();
     machine_.at(machine_.now() + interval, [this] { tick(); });
+  }
+
+  void hear_heartbeats() {
+    next_heartbeat_ += membership_.heartbeat_interval();
+    for (WorkerId id = 0; id < workers_.size(); ++id) {
+      if (workers_[id].alive) membership_.heard(id + 1, machine_.now());
+    }
+    membership_.set_impatient(scheduler_.is_fetching());
+    membership_.check(machine_.now());
+    for (const Membership::Loss& loss : membership_.take_losses()) {
+      tell_master([this, id = loss.rank - 1] {
+        if (workers_[id].alive) return;
+        recorder_.worker_lost(id);
+        scheduler_.lose(id);
+      });
+    }
   }
 
   void advance() {
@@ -177,25 +195,19 @@ class Cluster {
       workers_[id] = {.alive = false, .slowness = workers_[id].slowness};
       shuffle_.set_alive(id, false);
     }
-    const auto for_each_worker = [this, node](double after,
-                                              const std::function<void(WorkerId)>& change) {
-      machine_.at(machine_.now() + after, [=, this] {
-        tell_master([=, this] {
-          for (WorkerId id = node * hardware_.ranks_per_node - 1;
-               id < (node + 1) * hardware_.ranks_per_node - 1; ++id)
-            change(id);
-        });
-      });
-    };
-    for_each_worker(model_.noticed_after, [this](WorkerId id) {
-      recorder_.worker_lost(id);
-      scheduler_.lose(id);
-    });
-    if (model_.back_after < 0) return;
-    for_each_worker(model_.back_after, [this, node](WorkerId id) {
-      workers_[id].alive = true;
-      shuffle_.set_alive(id, true);
-      scheduler_.join(id, node);
+    if (model_.back_after >= 0)
+      machine_.at(machine_.now() + model_.back_after, [this, node] { revive(node); });
+  }
+
+  void revive(NodeId node) {
+    tell_master([this, node] {
+      for (WorkerId id = node * hardware_.ranks_per_node - 1;
+           id < (node + 1) * hardware_.ranks_per_node - 1; ++id) {
+        scheduler_.lose(id);  // if nobody has noticed
+        workers_[id].alive = true;
+        shuffle_.set_alive(id, true);
+        scheduler_.join(id, node);
+      }
     });
   }
 
@@ -323,6 +335,8 @@ class Cluster {
   Scheduler scheduler_{workload_,
                        [this](const AttemptRecord& attempt) { recorder_.attempt_ended(attempt); }};
   SavePolicy saves_{180, 0};
+  Membership membership_{0, machine_.workers() + 1, model_.worker_timeout};
+  double next_heartbeat_ = 0;
   KeyDistribution keys_{model_.keys, maps_, reduces_,
                         model_.input* model_.output_share* pair_overhead, random_};
   SimulatedShuffle shuffle_{machine_, scheduler_.shuffle(), keys_, runs_,

@@ -25,7 +25,7 @@ struct ClusterModel {
   // These nodes die together once this share of all tasks is done. Their disks are lost.
   std::uint32_t killed = 0;
   double kill_at = 0;
-  double noticed_after = 30;
+  double worker_timeout = 30;
   double back_after = 40;  // or never, if negative
 
   double failure_chance = 0;  // of each attempt; a fetch meets a damaged output a tenth as often

@@ -24,6 +24,19 @@ TEST(Membership, RankZeroLosesOnlyTheWorkerThatIsSilentPastTheTimeout) {
   EXPECT_EQ(members.take_losses(), Losses{});
 }
 
+TEST(Membership, InTheShuffleAFewSilentWorkersAreGivenUpSoonerButManyAreNot) {
+  for (const Rank silent : {2U, 3U}) {
+    Membership members(0, 9, 60);
+    for (Rank rank = silent + 1; rank < 9; ++rank) members.heard(rank, 10);
+    members.check(11);
+    members.set_impatient(true);
+    members.check(10);
+    EXPECT_EQ(members.lost(), Ranks{});
+    members.check(11);
+    EXPECT_EQ(members.lost(), (silent == 2 ? Ranks{1, 2} : Ranks{}));
+  }
+}
+
 TEST(Membership, ASilentWorkerComesBackButItsLossIsStillTold) {
   Membership members(0, 2, 10);
   members.check(11);

@@ -92,7 +92,7 @@ TEST(Simulation, EveryJobFinishesByTheRules) {
                         .slow_workers = between(0, hardware.nodes),
                         .killed = between(0, hardware.nodes - 1),
                         .kill_at = between(0, 100) / 100.0,
-                        .noticed_after = 3,
+                        .worker_timeout = 3,
                         .back_after = returns ? 4.0 : -1.0,
                         .failure_chance = between(0, 2) / 10.0});
       },
