@@ -39,7 +39,6 @@ def sorted_records() -> Path:
 
 def many_ranks(results: Results) -> None:
     expected = digest(parts(sorted_records()))
-    traffic = []
     for kind, directory in ("sorted", sorted_records()), ("random", generated(10_000_000)):
         digest(parts(directory))
         seconds: dict[int, list[float]] = {8: [], 128: []}
@@ -50,14 +49,15 @@ def many_ranks(results: Results) -> None:
                 seconds[ranks].append(report()["seconds"]["reduce"])
                 if digest() != expected:
                     raise SystemExit(f"{ranks} ranks gave a wrong order")
-            counts = [int(word) for word in LOG.read_text().split()]
-            traffic.append((sum(counts[::2]), sum(counts[1::2])))
         print(f"  {kind}: {seconds}", file=sys.stderr)
         ratio = statistics.median(seconds[128]) / statistics.median(seconds[8])
         results.rows.append(Row(f"Reduce phase of a 1 GB sort of {kind} input: 128 ranks on 16 nodes against "
                                 "8 on 2", f"{ratio:.1f}× the time", "2×", ratio <= 2))
-    print(f"  messages and bytes: {traffic[-REPEATS:]}", file=sys.stderr)
-    messages, size = statistics.median_low(traffic[-REPEATS:])
+    # The simulated ranks have a core each. These share two, so some would seem slow and get backups.
+    time_once(Program("", mrapp("sort", directory, *RECORDS, "-R", 256, "--memory", "64M", "--no-backups",
+                                ranks=128, wrapper=on_nodes(8))))
+    counts = [int(word) for word in LOG.read_text().split()]
+    messages, size = sum(counts[::2]), sum(counts[1::2])
     model = simulated("128")["128"]
     errors = model["messages"] / messages - 1, model["message_bytes"] / size - 1
     results.rows += [
