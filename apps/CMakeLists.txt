@@ -1,5 +1,3 @@
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-
 # The launcher links neither MPI nor the library. All but its main() is also for submit and the tests.
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cpp)
 list(FILTER launcher_sources EXCLUDE REGEX "/main.cpp$")

@@ -55,6 +55,10 @@ build libxxhash-dev has_pkg_config libxxhash
 build libhwy-dev has_pkg_config libhwy-contrib
 build libre2-dev has_pkg_config re2
 build libcpp-httplib-dev has_header httplib.h
+build libleveldb-dev has_header leveldb/table.h
+build libcurl4-openssl-dev has_header curl/curl.h
+test etcd-server has_program etcd
+test openssl has_program openssl
 test libgtest-dev has_header gtest/gtest.h
 test librapidcheck-dev has_header rapidcheck.h
 test python3-pytest has_module pytest
@@ -100,6 +104,9 @@ peer libmrmpi-dev has_header mrmpi/mapreduce.h
 bench linux-source-6.1 test -f /usr/src/linux-source-6.1.tar.xz
 bench kmc has_program kmc
 bench ragout-examples test -d /usr/share/doc/ragout/examples
+bench rocksdb-tools has_program db_bench
+bench postgresql has_program pg_config
+bench libpq-dev has_pkg_config libpq
 bench ripgrep has_program rg
 bench python3-matplotlib has_module matplotlib
 END

@@ -22,3 +22,5 @@ dependencies:
   - zstd
   - lz4-c
   - cpp-httplib
+  - leveldb
+  - libcurl

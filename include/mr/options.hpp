@@ -42,6 +42,13 @@ struct Options {
   std::string intermediate;  // where in it a pipeline keeps the output of its stages
 
   bool raw = false;  // inputs are plain bytes, whatever they look like
+
+  std::string db;     // the directory of a database, for table:NAME and mr::Database::current()
+  std::string role;   // --as; with none, the owner's access
+  std::string locks;  // the URLs of etcd, in place of the lock service on rank 0
+  std::string locks_ca;
+  std::string locks_cert;
+  std::string locks_key;
 };
 
 }  // namespace mr

@@ -61,6 +61,7 @@ struct ReaderTraits {
   bool visits_empty_files = false;
   bool one_file_per_task = false;
   bool skips_underscores = false;  // names that start with _ are not input
+  bool reads_table = false;
 };
 
 // What the records of an input depend on beside its own bytes. A job resumes only with the same.

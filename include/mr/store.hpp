@@ -57,7 +57,10 @@ class Store {
   void remove(const std::string& path) const;
 
   // Adds a record of at most a quarter of a chunk, whole and at least once, and returns an offset
-  // at which its bytes are. It creates the file. mr::AppendedRecords reads it.
+  // at which its bytes are. It creates the file. mr::AppendedRecords reads it. A task may run
+  // twice, so there it returns `deferred`, and the winning attempt's records are added when the job
+  // commits.
+  static constexpr std::uint64_t deferred = UINT64_MAX;
   std::uint64_t append(const std::string& path, std::string_view record) const;
 
   int rank() const;

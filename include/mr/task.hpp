@@ -115,6 +115,8 @@ class Part {
   detail::ByteSink& bytes() { return *bytes_; }
   // For a writer that opens the file itself.
   const std::string& path() const { return host_.part_path(); }
+  // The worker's --memory.
+  std::uint64_t memory() const { return host_.memory(); }
 
  private:
   detail::TaskHost& host_;

@@ -56,6 +56,15 @@ class Executor {
   std::thread thread_;
 };
 
+// Returns the result of `work`, or throws what it throws.
+template <class Call>
+auto run_and_wait(Executor& thread, Call work) {
+  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
+  auto result = task->get_future();
+  thread.run([task] { (*task)(); });
+  return result.get();
+}
+
 // Two threads, for work that waits as much as it computes.
 class ExecutorPair {
  public:

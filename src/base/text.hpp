@@ -10,6 +10,10 @@ namespace mr::detail {
 // Control characters become escapes, so that users' bytes cannot steer a terminal or split a line.
 std::string escape_controls(std::string_view text);
 std::string quote(std::string_view text);
+// Quotes the start of what may be long.
+inline std::string excerpt(std::string_view text) {
+  return quote(text.substr(0, 100)) + (text.size() > 100 ? "..." : "");
+}
 
 // Writes each line of `text` to standard error after "name: ", with control characters escaped.
 void print_lines(std::string_view name, std::string_view text);

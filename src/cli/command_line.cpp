@@ -18,6 +18,7 @@
 #include "job/settings.hpp"
 #include "output/checkpoint_files.hpp"
 #include "output/output_committer.hpp"
+#include "table/job/active_job.hpp"
 
 namespace mr::detail {
 namespace {
@@ -68,6 +69,7 @@ void add_launch_options(CLI::App& app, Options& options) {
             "Skip up to N records that fail twice (0)");
   app.add_flag("--backups,!--no-backups", options.backups, "Run a slow task twice (on)");
   app.add_flag("--accept-rebuilt", options.accept_rebuilt, "Resume though the program has changed");
+  add_database_options(app, options);
 }
 
 void add_job_option(CLI::App& app, const JobOption& option) {
@@ -134,6 +136,8 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   add_launch_options(app, options);
   parse(app, arguments);
   options.delimiter = unescape(options.delimiter);
+  if (&job == &table_load_job()) name_loaded_table(options);
+  if (tables::names_tables(job, options)) take_default_database(options);
   invocation.job_options = read_settings(job.program.options);
   return invocation;
 }
@@ -149,6 +153,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   };
   Options given;
   parse_into(given);
+  if (tables::is_table(given.output)) take_default_database(given);
   const std::string out = quote(given.output);
   const auto output = make_committer(given);
   if (exists(join(output->metadata().path(), success_name))) {
@@ -177,7 +182,8 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   }
   parse_into(options);
   if (std::filesystem::current_path() != stored->directory) {
-    options.output = absolute_path(options.output);
+    if (!tables::is_table(options.output)) options.output = absolute_path(options.output);
+    if (!given.db.empty()) options.db = absolute_path(given.db);
     if (!given.store.empty()) options.store = std::filesystem::absolute(given.store);
     if (!options.scratch.empty()) options.scratch = std::filesystem::absolute(options.scratch);
   }
@@ -195,6 +201,7 @@ std::string usage(const std::string& program, std::span<const JobSpec> jobs) {
       "Usage: [mpirun -np N] {0} JOB [OPTIONS] INPUT... -o OUT\n"
       "       [mpirun -np N] {0} resume OUT\n"
       "       [mpirun -np N] {0} fs VERB ... --store DIR\n"
+      "       [mpirun -np N] {0} table VERB ... --db DIR\n"
       "       {0} status OUT\n\nJobs:\n",
       program);
   for (const JobSpec& job : jobs)
@@ -217,6 +224,16 @@ Invocation read_named(const std::string& program, std::vector<std::string> argum
   }
   if (first == "fs" && std::ranges::count(jobs, first, &JobSpec::name) == 0)
     return {.fs = read_fs_command(program + " fs", arguments)};
+  if (first == "table" && std::ranges::count(jobs, first, &JobSpec::name) == 0) {
+    if (!take_load_verb(arguments)) {
+      Invocation invocation;
+      invocation.table = read_table_command(program + " table", arguments, invocation.options);
+      return invocation;
+    }
+    Invocation invocation = read_job(program + " table load", arguments, table_load_job());
+    invocation.loads_table = true;
+    return invocation;
+  }
   if (first == "resume") return read_resume(program + " resume", arguments, jobs);
   const auto job = std::ranges::find(jobs, first, &JobSpec::name);
   if (job == jobs.end()) {
@@ -249,7 +266,7 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
       // A job that concludes has a last word, which only its exit status tells.
       const auto output = make_committer(invocation.options);
       fmt::print("{0}{1}{0}{2}{0}", '\0',
-                 jobs[invocation.job].program.conclude ? "" : output->metadata().path(),
+                 invocation.job_among(jobs).program.conclude ? "" : output->metadata().path(),
                  output->can_lose_parts() ? "store" : "");
       return {0};
     }

@@ -7,6 +7,7 @@
 
 #include "base/wire.hpp"
 #include "cli/fs/command.hpp"
+#include "cli/table/command.hpp"
 #include "job/job_record.hpp"
 #include "mr/detail/job_spec.hpp"
 
@@ -20,7 +21,8 @@ void serialize(Archive& archive, Options& options, unsigned /*version*/) {
   archive& options.memory& options.scratch& options.local& options.quiet;
   archive& options.time_limit& options.flush_interval& options.worker_timeout;
   archive& options.task_timeout& options.attempts& options.skip_bad_records& options.backups;
-  archive& options.store& options.intermediate;
+  archive& options.store& options.intermediate& options.db& options.role;
+  archive& options.locks& options.locks_ca& options.locks_cert& options.locks_key;
 }
 
 namespace detail {
@@ -31,9 +33,15 @@ struct Invocation {
   std::uint32_t job = 0;
   Options options;
   std::vector<Setting> job_options;
-  std::string directory;        // to change to, if any
-  std::optional<FsCommand> fs;  // in place of a job
-  MR_FIELDS(exit_status, job, options, job_options, directory, fs)
+  std::string directory;              // to change to, if any
+  std::optional<FsCommand> fs;        // in place of a job
+  std::optional<TableCommand> table;  // the same
+  bool loads_table = false;           // the job is `table load`
+  MR_FIELDS(exit_status, job, options, job_options, directory, fs, table, loads_table)
+
+  const JobSpec& job_among(std::span<const JobSpec> jobs) const {
+    return loads_table ? table_load_job() : jobs[job];
+  }
 };
 
 // If not, MPI is not started, even in a launcher's environment.

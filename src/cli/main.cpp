@@ -112,9 +112,10 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
     });
     const int status =
         invocation.exit_status ? *invocation.exit_status
-        : invocation.fs
-            ? static_cast<int>(run_fs(*invocation.fs, session))
-            : static_cast<int>(run_invocation(invocation, jobs[invocation.job], session));
+        : invocation.fs        ? static_cast<int>(run_fs(*invocation.fs, session))
+        : invocation.table
+            ? static_cast<int>(run_table(*invocation.table, invocation.options, session))
+            : static_cast<int>(run_invocation(invocation, invocation.job_among(jobs), session));
     std::fflush(stdout);
     session.close();
     if (world.rank() == 0 || status != 0)

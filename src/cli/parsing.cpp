@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/errors.hpp"
+#include "base/host/machine.hpp"
 
 namespace mr::detail {
 
@@ -60,6 +61,23 @@ void add_time(CLI::App& app, const std::string& name, double& seconds, const cha
 void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, bool zero_allowed,
                const char* help) {
   app.add_option(name, count, help)->transform(whole_number(zero_allowed))->type_name("N");
+}
+
+void add_database_options(CLI::App& app, Options& options) {
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    if (app.get_option_no_throw(name) == nullptr)
+      app.add_option(name, value, help)->type_name(type)->group("Tables");
+  };
+  add("--db", options.db, "DIR", "The database ($MRAPP_DB)");
+  add("--as", options.role, "ROLE", "Use only what has been granted to this role");
+  add("--locks", options.locks, "URL,...", "etcd, in place of the lock service on rank 0");
+  add("--locks-ca", options.locks_ca, "FILE", "The authority of etcd's certificates");
+  add("--locks-cert", options.locks_cert, "FILE", "A client certificate for etcd");
+  add("--locks-key", options.locks_key, "FILE", "That certificate's key");
+}
+
+void take_default_database(Options& options) {
+  if (options.db.empty()) options.db = environment("MRAPP_DB").value_or("");
 }
 
 // Not an ordinary list, of which CLI11 would split a name such as [a,b].

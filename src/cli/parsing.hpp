@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "mr/options.hpp"
+
 namespace mr::detail {
 
 // Thrown once help has been printed.
@@ -19,6 +21,10 @@ void add_size(CLI::App& app, const std::string& name, std::uint64_t& bytes, cons
 void add_time(CLI::App& app, const std::string& name, double& seconds, const char* help);
 void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, bool zero_allowed,
                const char* help);
+// --db, --as and --locks; but not one that a job has named itself.
+void add_database_options(CLI::App& app, Options& options);
+// If --db was not given.
+void take_default_database(Options& options);
 CLI::Option* add_paths(CLI::App& app, const std::string& name, std::vector<std::string>& paths,
                        const char* help);
 

@@ -78,6 +78,7 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
   CLI::App app("Show how far a job has come, and whether it is alive", command);
   app.add_option("OUT", options.output, "The job's output directory")->required();
   app.add_option("--store", options.store, "If OUT is in a chunk store")->type_name("DIR");
+  app.add_option("--db", options.db, "If OUT is table:NAME ($MRAPP_DB)")->type_name("DIR");
   auto* as_json = app.add_flag("--json", json, "For scripts");
   auto* watching =
       app.add_flag("--watch", watch, "Again every two seconds, while the job is alive");
@@ -88,6 +89,7 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
       ->needs(serving);
   parse(app, std::move(arguments));
 
+  take_default_database(options);
   const auto output = make_committer(options);
   Snapshot snapshot = look_at(*output);
   if (serve) return serve_page(port, [&] { return page_of(*output); });

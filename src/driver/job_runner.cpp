@@ -5,12 +5,14 @@
 #include "master/master.hpp"
 #include "output/store_committer.hpp"
 #include "rpc/keep_forever.hpp"
+#include "table/job/active_job.hpp"
 #include "task/signals.hpp"
 #include "worker/worker.hpp"
 
 namespace mr::detail {
 
-StageContext resolve_job(JobSpec job, Options options, bool is_stage) {
+StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool ends_in_table) {
+  const bool is_stage = stage != 0;
   std::string problem;
   try {
     if (job.choose) {
@@ -22,11 +24,21 @@ StageContext resolve_job(JobSpec job, Options options, bool is_stage) {
     }
     check_options(job, options, is_stage);
     check_store_options(job, options, is_stage);
+    if (options.db.empty() && tables::names_tables(job, options))
+      refuse(
+          "name the database with --db or $MRAPP_DB; for a file named table:..., write "
+          "./table:...");
+    if (!job.stages)
+      tables::adapt_to_tables(job, options, ends_in_table || tables::is_table(options.output),
+                              stage);
   } catch (...) {
     if (!(options.worker_timeout >= 0.5)) options.worker_timeout = Options{}.worker_timeout;
     problem = current_exception_message();
   }
-  return {std::move(job), std::move(options), std::move(problem)};
+  return {.job = std::move(job),
+          .options = std::move(options),
+          .problem = std::move(problem),
+          .number = stage};
 }
 
 JobOutcome JobRunner::run(const StageContext& stage) {

@@ -12,7 +12,9 @@ namespace mr::detail {
 class Worker;
 
 // Lets the job choose its final form, and checks its options. A refusal goes into `problem`.
-StageContext resolve_job(JobSpec job, Options options, bool is_stage);
+// `stage` is its number in a pipeline, or else 0.
+StageContext resolve_job(JobSpec job, Options options, std::size_t stage,
+                         bool ends_in_table = false);
 
 // Runs this rank's part of one job after another: the master, a worker, or with one process both.
 class JobRunner {

@@ -1,7 +1,9 @@
 #include "driver/launch.hpp"
 
+#include "base/deferred_writes.hpp"
 #include "base/text.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/table_launch.hpp"
 #include "format/output_names.hpp"
 #include "job/launcher_protocol.hpp"
 #include "store/mount.hpp"
@@ -28,7 +30,7 @@ JobOutcome run_resolved(StageContext stage, JobRunner& runner) {
   if (!stage.problem.empty()) return runner.run(stage);
   Session& session = runner.session();
   const auto output = make_committer(stage.options);
-  if (session.rank() == 0 && is_carried_on(output->metadata().path()))
+  if (session.rank() == 0 && stage.options.db.empty() && is_carried_on(output->metadata().path()))
     stage.options.overwrite = false;
   if (output->can_lose_parts()) {
     const EarlierTry earlier = session.run_on_rank0([&] { return check_earlier_try(*output); });
@@ -62,19 +64,23 @@ JobOutcome launch(JobSpec job, Options options, Session& session) {
   JobOutcome outcome;
   JobRunner runner(session);
   std::optional<chunks::Mount> mount;
+  std::optional<TableLaunch> database;
+  DeferredWrites::mark_main_thread();
   try {
     if (options.local && session.size() > 1) {
       outcome = launch_on_rank0(std::move(job), std::move(options), session);
     } else {
-      StageContext stage = resolve_job(std::move(job), std::move(options), false);
+      StageContext stage = resolve_job(std::move(job), std::move(options), 0);
       session.endpoint()->set_timeout(stage.options.worker_timeout);
       if (!stage.options.store.empty())
         mount.emplace(session, chunks::MountOptions{stage.options.store, stage.options.time_limit});
-      outcome = run_resolved(std::move(stage), runner);
+      if (!stage.options.db.empty()) database.emplace(session, stage.options);
+      if (!database || database->begin(stage)) outcome = run_resolved(std::move(stage), runner);
     }
   } catch (const Error& error) {
     outcome = {error.status(), error.what()};
   }
+  if (database) database->end(outcome);
   if (mount) mount->close(outcome.status);
   session.close();
   return outcome;

@@ -8,6 +8,7 @@
 #include "driver/pipeline_checkpoint.hpp"
 #include "master/job_planner.hpp"
 #include "mr/pipeline.hpp"
+#include "table/job/active_job.hpp"
 
 namespace mr::detail {
 namespace {
@@ -64,8 +65,9 @@ class PipelineRunner final : public Pipeline {
       try {
         Options options = options_;
         if (!last) options.compress.clear();
+        if (!last && writes_table_) options.output = make_committer(options)->parts_path();
         if (!job.inputs[0].make_mapper && !job.choose) options.inputs = {};
-        const StageContext first = resolve_job(job, options, true);
+        const StageContext first = resolve_job(job, options, 1, last && writes_table_);
         if (!first.problem.empty()) refuse(first.problem);
         try_inputs(first.job, first.options);
         checkpoint_.emplace(job_, options_, std::max<Rank>(session_.size() - 1, 1),
@@ -102,7 +104,8 @@ class PipelineRunner final : public Pipeline {
     const std::size_t number = stages_.size() + 1;
     const std::string name = job.name;
     job.name = fmt::format("{} stage {} ({})", job_.name, number, name);
-    StageContext stage = resolve_job(job, options_for(job, from, last), true);
+    StageContext stage =
+        resolve_job(job, options_for(job, from, last), number, last && writes_table_);
     stage.pipeline = output_;
     stage.metadata_directory = places_.metadata_of(number);
     stage.is_last = last;
@@ -151,6 +154,7 @@ class PipelineRunner final : public Pipeline {
 
   const JobSpec& job_;
   const Options& options_;
+  const bool writes_table_ = tables::is_table(options_.output);
   JobRunner& runner_;
   Session& session_ = runner_.session();
   std::optional<PipelineCheckpoint> checkpoint_;

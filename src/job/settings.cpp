@@ -61,6 +61,8 @@ void apply_settings(const std::vector<Setting>& settings, const std::vector<JobO
 std::vector<JobOption> carried_options(Options& options) {
   return {{"--attempts", "", &options.attempts},
           {"--backups", "", &options.backups},
+          {"--as", "", &options.role},
+          {"--db", "", &options.db},
           {"--flush-interval", "", &options.flush_interval},
           {"--intermediate", "", &options.intermediate},
           {"--skip-bad-records", "", &options.skip_bad_records},

@@ -13,6 +13,7 @@ struct StageContext {
   // The rest is only for a stage.
   std::string pipeline;  // its OUT
   std::string metadata_directory;
+  std::size_t number = 0;
   bool is_last = true;
   std::uint32_t first_workers = 0;  // of the pipeline's first launch
 

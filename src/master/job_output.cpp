@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "format/output_names.hpp"
 #include "job/settings.hpp"
+#include "table/job/deferred_commit.hpp"
 
 namespace mr::detail {
 
@@ -58,7 +59,9 @@ bool JobOutput::finish(TaskResults::Snapshot& snapshot, JobReport& report) {
   } catch (...) {
     if (report.status != Status::failed || report.message.empty())
       report.message = current_exception_message();
-    report.status = Status::failed;
+    const bool was_stopped =
+        report.status == Status::done && current_error().status() == Status::stopped;
+    report.status = was_stopped ? Status::stopped : Status::failed;
   }
   return abandon(report);
 }
@@ -72,8 +75,20 @@ void JobOutput::commit(const InputDigests& digests, JobReport& report) {
   }
   if (stage_.in_pipeline()) record_stage_reads(committer_->metadata(), prepared_.job, digests);
   if (stage_.job.join_parts) join_parts(report);
+  commit_writes(report);
   if (!stage_.in_pipeline()) status_.close(report);
   committer_->commit(to_json(report));
+}
+
+// What tasks have written to tables and appended to the store.
+void JobOutput::commit_writes(JobReport& report) {
+  std::vector<std::string> paths;
+  for (const std::string& name : report.files) {
+    if (tables::is_deferred_name(name)) paths.push_back(join(committer_->parts_path(), name));
+  }
+  tables::commit_deferred(paths, prepared_.job.id, stage_.number);
+  for (const std::string& path : paths) committer_->metadata().discard(path);
+  std::erase_if(report.files, tables::is_deferred_name);
 }
 
 void JobOutput::join_parts(JobReport& report) {

@@ -29,6 +29,7 @@ class JobOutput {
 
  private:
   void commit(const InputDigests& digests, JobReport& report);
+  void commit_writes(JobReport& report);
   void join_parts(JobReport& report);
   bool abandon(JobReport& report);
 

@@ -8,7 +8,7 @@ namespace mr::detail {
 
 // OUT is a directory of the shared file system, and is its own metadata directory. Files are staged
 // where tasks write them, in the launch directory.
-class DirectoryCommitter final : public OutputCommitter {
+class DirectoryCommitter : public OutputCommitter {
  public:
   using OutputCommitter::OutputCommitter;
 

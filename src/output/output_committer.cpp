@@ -5,10 +5,25 @@
 #include "base/text.hpp"
 #include "output/directory_committer.hpp"
 #include "output/store_committer.hpp"
+#include "output/table_committer.hpp"
 
 namespace mr::detail {
 
 std::unique_ptr<OutputCommitter> make_committer(const Options& options, std::string metadata) {
+  if (tables::is_table(options.output)) {
+    if (options.db.empty()) refuse("name the database with --db or $MRAPP_DB");
+    tables::require_name("table", tables::table_name(options.output));
+    Options place = options;
+    place.output = join(options.db, "loads/" + tables::table_name(options.output));
+    std::unique_ptr<OutputCommitter> committer;
+    if (StoreCommitter::takes(place.output)) {
+      committer = std::make_unique<TableCommitter<StoreCommitter>>(place, "");
+    } else {
+      committer = std::make_unique<TableCommitter<DirectoryCommitter>>(place.output, place.output);
+    }
+    committer->name_ = options.output;
+    return committer;
+  }
   if (StoreCommitter::takes(options.output))
     return std::make_unique<StoreCommitter>(options, std::move(metadata));
   return std::make_unique<DirectoryCommitter>(options.output,

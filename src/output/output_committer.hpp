@@ -78,6 +78,8 @@ class OutputCommitter {
   static std::optional<JobReport> report_in(const std::string& directory);
 
  private:
+  friend std::unique_ptr<OutputCommitter> make_committer(const Options&, std::string);
+
   std::string name_;
   MetadataDirectory metadata_;
 };

@@ -13,7 +13,7 @@ void check_store_options(const JobSpec& job, const Options& options, bool is_sta
 // OUT is a directory of the chunk store, and its metadata directory is in the store's own. A task
 // writes to the spool, beside its node's chunks. Its files are staged by an upload to
 // OUT/_checkpoint.
-class StoreCommitter final : public OutputCommitter {
+class StoreCommitter : public OutputCommitter {
  public:
   static bool takes(const std::string& output);
   StoreCommitter(const Options& options, std::string metadata);
@@ -30,11 +30,13 @@ class StoreCommitter final : public OutputCommitter {
   std::string loss_of_finished() const override;
   Contents inspect() const override;
 
+ protected:
+  void commit_parts(const std::string& report) override;
+
  private:
   std::string staging_path() const override { return join(parts_path_, checkpoint_name); }
   std::map<std::string, std::string> reopen() override;
   void remove_parts(const std::set<std::string>& /*names*/) override;
-  void commit_parts(const std::string& report) override;
   std::string staged_path(const std::string& written) const;
   std::string unfinished_mark() const;
 

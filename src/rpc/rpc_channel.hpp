@@ -10,6 +10,7 @@
 
 #include "base/checksum.hpp"
 #include "base/errors.hpp"
+#include "base/executor.hpp"
 #include "base/wire.hpp"
 #include "rpc/fault.hpp"
 #include "rpc/membership.hpp"
@@ -74,6 +75,10 @@ class RpcChannel {
                            Respond then) = 0;
   virtual bool is_lost(Rank rank) = 0;
   virtual Reply wait(std::future<Reply> reply) { return reply.get(); }
+  // Returns whether it has come.
+  virtual bool wait_for(const std::future<Reply>& reply, double seconds) {
+    return is_ready(reply, seconds);
+  }
 
   std::future<Reply> start_method(Rank rank, Method method, std::string request, Bulk bulk) {
     const auto promise = std::make_shared<std::promise<Reply>>();

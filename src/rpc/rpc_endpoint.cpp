@@ -166,6 +166,13 @@ Reply RpcEndpoint::wait(std::future<Reply> reply) {
   return reply.get();
 }
 
+bool RpcEndpoint::wait_for(const std::future<Reply>& reply, double seconds) {
+  if (std::this_thread::get_id() != main_thread_ || !link_) return is_ready(reply, seconds);
+  const double end = steady_seconds() + seconds;
+  run_until([&] { return is_ready(reply) || steady_seconds() >= end; }, Activity::expecting);
+  return is_ready(reply);
+}
+
 void RpcEndpoint::poll_during(const Work& work) {
   if (!link_) return work();
   const auto mailbox = std::make_shared<Mailbox>();

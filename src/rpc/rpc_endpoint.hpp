@@ -35,8 +35,9 @@ class RpcEndpoint final : public RpcChannel {
 
   void call_method(Rank rank, Method method, std::string request, Bulk bulk, Respond then) override;
   bool is_lost(Rank rank) override;
-  // On the main thread it polls meanwhile.
+  // On the main thread these two poll meanwhile.
   Reply wait(std::future<Reply> reply) override;
+  bool wait_for(const std::future<Reply>& reply, double seconds) override;
   std::set<Rank> lost();
 
   // The rest is for the main thread.

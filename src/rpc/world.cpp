@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <map>
 #include <numeric>
 #include <thread>
 
@@ -66,6 +67,9 @@ World::World(MPI_Comm comm) {
   std::vector<std::uint64_t> nodes(rank_ == 0 ? size_ : 0);
   check(MPI_Gather(&node, 1, MPI_UINT64_T, nodes.data(), 1, MPI_UINT64_T, 0, all_), "MPI_Gather");
   if (rank_ == 0) topology_ = Topology(std::span(nodes).subspan(1));
+  std::map<std::uint64_t, std::uint32_t> on_node;
+  for (const std::uint64_t each : nodes)
+    most_on_a_node_ = std::max(most_on_a_node_, ++on_node[each]);
   struct Place {
     int column = MPI_UNDEFINED;
     int site_size = 0;

@@ -28,6 +28,8 @@ class World {
   const Topology& topology() const { return topology_; }
   // The ranks of this worker's site, in order; empty on rank 0.
   const std::vector<std::uint32_t>& site() const { return site_; }
+  // How many ranks share the fullest node. Only rank 0 knows.
+  std::uint32_t most_on_a_node() const { return most_on_a_node_; }
   // The workers of this one's column; null on rank 0.
   MPI_Comm column() const { return column_; }
 
@@ -47,6 +49,7 @@ class World {
   MPI_Comm column_ = MPI_COMM_NULL;
   std::vector<std::uint32_t> site_;
   Topology topology_ = Topology::flat(1);
+  std::uint32_t most_on_a_node_ = 1;
   int rank_ = 0;
   int size_ = 1;
 };

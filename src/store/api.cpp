@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/deferred_writes.hpp"
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
@@ -130,6 +131,10 @@ std::uint64_t Store::append(const std::string& path, std::string_view record) co
   if (record.size() > client.chunk_size() / 4) {
     refuse("a record can take a quarter of a chunk, which is " +
            format_bytes(client.chunk_size() / 4));
+  }
+  if (const auto writes = DeferredWrites::current()) {
+    writes->add({DeferredWrites::Kind::append, store_path(path), {}, record});
+    return deferred;
   }
   const auto [writer, number] = next_record_name();
   return client.append(path, frame_record(writer, number, record)) + record_header_size;

@@ -13,7 +13,8 @@ struct Layout {
   std::vector<DiskId> disk_of_rank;
   std::vector<std::string> node_of_rank;
   std::vector<std::vector<Rank>> ranks_of_disk;
-  MR_FIELDS(config, launch, timeout, disk_of_rank, node_of_rank, ranks_of_disk)
+  std::string directory;  // of its metadata, in full
+  MR_FIELDS(config, launch, timeout, disk_of_rank, node_of_rank, ranks_of_disk, directory)
 
   // A rank that is alive and has the disk, if there is one. Rank 0 is the last choice, and `turn`
   // spreads callers over the others.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "format/write/file_sink.hpp"
+#include "table/job/part_writer.hpp"
 #include "task/task_context.hpp"
 
 namespace mr::detail {
@@ -19,15 +20,20 @@ class PartOutput {
     const Compression compression = compression_by_name(plan.part_suffix);
     context.stage_part();
     if (job.writer.opens_file) return;
+    if (job.writes_cell_lines) {
+      context.set_sinks(&cells_.emplace(context.part_path(), plan.memory), nullptr);
+      return;
+    }
     context.set_sinks(&file_.emplace(context.part_path(), buffer, compression), nullptr);
   }
 
   TaskResult finish(std::uint64_t records) {
     context_.count(counter::output_records, records);
     std::string bytes = memory_ ? memory_->take() : "";
-    std::uint64_t size = memory_ ? bytes.size()
-                         : file_ ? file_->close()
-                                 : status_of(context_.part_path()).size;
+    std::uint64_t size = memory_  ? bytes.size()
+                         : file_  ? file_->close()
+                         : cells_ ? cells_->close()
+                                  : status_of(context_.part_path()).size;
     if (records == 0 && job_.omits_empty_parts && !memory_) {
       context_.drop_part();
       size = 0;
@@ -41,6 +47,7 @@ class PartOutput {
   const JobSpec& job_;
   TaskContext& context_;
   std::optional<FileSink> file_;
+  std::optional<tables::CellLineSink> cells_;
   std::optional<StringSink> memory_;
 };
 

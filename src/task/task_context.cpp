@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "format/codec/text_check.hpp"
 #include "format/output_names.hpp"
+#include "table/job/deferred_commit.hpp"
 
 namespace mr::detail {
 namespace {
@@ -26,7 +27,8 @@ void check_name(const char* what, const std::string& name) {
 
 void check_side_file_name(const std::string& name) {
   check_name("side file", name);
-  if (name.find('/') != std::string::npos || name.starts_with('.') || is_reserved_name(name)) {
+  if (name.find('/') != std::string::npos || name.starts_with('.') || is_reserved_name(name) ||
+      tables::is_deferred_name(name)) {
     throw std::invalid_argument("a side file cannot be named " + quote(name) +
                                 ": it has a slash or a leading dot, or is the job's own");
   }
@@ -39,6 +41,8 @@ TaskContext::TaskContext(const LaunchPlan& plan, const TaskOrder& order, const S
     : plan_(plan), order_(order), space_(space), probe_(probe) {
   if (!order.pieces.empty()) set_piece(order.pieces[0]);
   result_.attempt = order.attempt;
+  if (!plan.work_directory.empty())
+    writes_.emplace(join(plan.work_directory, staged_name("writes")));
 }
 
 TaskContext::~TaskContext() {
@@ -98,10 +102,13 @@ void TaskContext::count(const char* built_in, std::uint64_t amount) {
   result_.counters[built_in] += static_cast<std::int64_t>(amount);
 }
 
+std::string TaskContext::staged_name(std::string_view which) const {
+  return fmt::format("{}-{}-{}", plan_.token, order_.attempt, which);
+}
+
 std::size_t TaskContext::stage(std::string name) {
   const std::size_t index = result_.files.size();
-  result_.files.push_back(
-      {order_.task, std::move(name), fmt::format("{}-{}-{}", plan_.token, order_.attempt, index)});
+  result_.files.push_back({order_.task, std::move(name), staged_name(std::to_string(index))});
   return index;
 }
 
@@ -162,6 +169,9 @@ TaskResult TaskContext::finish(std::uint64_t part_size) {
     result_.files[0].size = part_size;
     if (part_path_.empty()) result_.files.erase(result_.files.begin());
   }
+  if (const std::uint64_t size = writes_ ? writes_->finish() : 0)
+    result_.files.push_back(
+        {order_.task, tables::deferred_name(order_.task), staged_name("writes"), size});
   count(counter::output_bytes, part_size);
   count(counter::skipped_records, order_.skip.size());
   result_.counters.merge(user_counters_);

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "base/deferred_writes.hpp"
 #include "base/fs/file.hpp"
 #include "format/codec/file_contents.hpp"
 #include "job/attempt.hpp"
@@ -58,6 +59,7 @@ class TaskContext final : public TaskHost {
     std::string pending;
   };
 
+  std::string staged_name(std::string_view which) const;
   std::size_t stage(std::string name);
   void append(SideFile& file, std::string_view bytes);
   void flush_side_files();
@@ -73,6 +75,8 @@ class TaskContext final : public TaskHost {
   ByteSink* text_ = nullptr;
   PairSink* pairs_ = nullptr;
 
+  std::optional<DeferredWrites::Scope>
+      writes_;  // unless the job has no OUT, and so no second attempt
   TaskResult result_;
   Counters user_counters_;
   std::map<std::string, SideFile, std::less<>> side_files_;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "store/client/fork_proxy.hpp"
+#include "task/child_services.hpp"
 #include "task/failure_report.hpp"
 
 namespace mr::detail {
@@ -166,9 +166,9 @@ AttemptOutcome AttemptQueue::compute(Attempt& attempt, TaskExecutor& executor) {
 }
 
 AttemptOutcome AttemptQueue::compute_in_child(Attempt& attempt) {
-  const chunks::ForkProxy proxy;
+  const ChildServices services;
   const ChildEnd end = run_in_child(*watch_, options_.task_timeout, [&] {
-    proxy.use_in_child();
+    services.use_in_child();
     return to_bytes(compute(attempt, executor_));
   });
   if (end.answer) return from_bytes<AttemptOutcome>(*end.answer);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/checksum.hpp"
+#include "base/deferred_writes.hpp"
 #include "base/errors.hpp"
 #include "base/host/machine.hpp"
 #include "base/shared.hpp"
@@ -14,8 +15,8 @@
 #include "format/read/record_reader.hpp"
 #include "job/messages.hpp"
 #include "sort/spill_file.hpp"
-#include "store/client/fork_proxy.hpp"
 #include "task/child_process.hpp"
+#include "task/child_services.hpp"
 #include "worker/scratch.hpp"
 
 namespace mr::detail {
@@ -200,6 +201,7 @@ class Sampler final : TaskHost, PairSink {
   const Options& options_;
   Probe& probe_;
   const std::set<RecordPlace>& skipped_;
+  const DeferredWrites::Scope dropped_writes_{""};
   Readers readers_;
   std::uint32_t opened_ = none;
   bool whole_ = false;
@@ -231,9 +233,9 @@ std::string explain_sampling(const Sample& sample, const SampleRequest& request,
 }
 
 Sample sample_in_child(TaskWatch& watch, double timeout, const std::function<Sample()>& sample) {
-  const chunks::ForkProxy proxy;
+  const ChildServices services;
   const ChildEnd end = run_in_child(watch, timeout, [&] {
-    proxy.use_in_child();
+    services.use_in_child();
     try {
       return to_bytes(sample());
     } catch (...) {

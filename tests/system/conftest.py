@@ -7,7 +7,8 @@ import pytest
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).with_name("support")))
-pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "slurm", "store", "trouble_job")
+pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "slurm", "store",
+                               "table_writers", "tables", "trouble_job")
 
 
 @pytest.fixture(autouse=True)

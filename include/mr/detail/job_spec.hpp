@@ -177,6 +177,7 @@ struct JobSpec {
                      const std::vector<std::string>& parts)>
       join_parts;
   bool omits_empty_parts = false;
+  bool writes_cell_lines = false;  // its text is JSON Lines of cells, for a table
   std::function<void(std::string_view key, ByteSink& text)> print_key;
 };
 

@@ -120,6 +120,12 @@ void File::sync() {
   }
 }
 
+void File::make_read_only() const {
+  struct stat before {};
+  if (fstat(descriptor_, &before) != 0 || fchmod(descriptor_, before.st_mode & 0555U) != 0)
+    fail("change", path_);
+}
+
 void File::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail("write", path_);
 }
@@ -145,6 +151,12 @@ void make_directories(const std::string& path) {
 void rename_path(const std::string& from, const std::string& to) {
   if (past_name_cache([&] { return system_calls().rename(from, to); }, from, to) != 0)
     fail("rename", from);
+}
+
+bool link_file(const std::string& from, const std::string& to) {
+  if (past_name_cache([&] { return link(from.c_str(), to.c_str()); }, from, to) == 0) return true;
+  if (errno != EEXIST) fail("create", to);
+  return false;
 }
 
 void sync_file(const std::string& path) { File::open(path).sync(); }

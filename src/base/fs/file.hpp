@@ -38,6 +38,8 @@ class File final : public OpenFile {
   // Starts the disk on what has been written, so that a later sync has little left to wait for.
   void start_writeback() const;
   void sync();
+  // Takes away its owner's right to write. A process that has it open sees that in status().
+  void make_read_only() const;
   // A network file system may report a failed write only here.
   void close();
 
@@ -55,6 +57,8 @@ bool make_private_directory(const std::string& path);
 void make_directories(const std::string& path);
 
 void rename_path(const std::string& from, const std::string& to);
+// Gives a file a second name. False if that is taken.
+bool link_file(const std::string& from, const std::string& to);
 void sync_file(const std::string& path);
 
 // Removes a file or an empty directory, if it can.

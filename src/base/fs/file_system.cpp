@@ -1,20 +1,16 @@
 #include "base/fs/file_system.hpp"
 
-#include <pthread.h>
-
 #include <filesystem>
-#include <mutex>
 
 #include "base/errors.hpp"
 #include "base/fs/posix_file_system.hpp"
+#include "base/process_wide.hpp"
 #include "base/text.hpp"
 
 namespace mr::detail {
 namespace {
 
 thread_local ReadObserver* read_observer = nullptr;
-std::mutex mount_mutex;
-std::shared_ptr<FileSystem> mounted;
 
 }  // namespace
 
@@ -41,17 +37,10 @@ std::shared_ptr<FileSystem> file_system_of(const std::string& path) {
 }
 
 void mount_store(std::shared_ptr<FileSystem> store) {
-  // A forked task must not find the mutex held by a thread that it lacks.
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { mount_mutex.lock(); }, [] { mount_mutex.unlock(); }, [] { mount_mutex.unlock(); });
-  const std::lock_guard lock(mount_mutex);
-  mounted.swap(store);
+  ProcessWide<FileSystem>::set(std::move(store));
 }
 
-std::shared_ptr<FileSystem> mounted_store() {
-  const std::lock_guard lock(mount_mutex);
-  return mounted;
-}
+std::shared_ptr<FileSystem> mounted_store() { return ProcessWide<FileSystem>::get(); }
 
 void observe_reads(ReadObserver* observer) { read_observer = observer; }
 

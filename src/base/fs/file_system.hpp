@@ -26,6 +26,7 @@ struct FileStatus {
   std::pair<dev_t, ino_t> identity;
   uid_t owner = 0;
   bool owner_may_read = true;
+  bool owner_may_write = true;
   bool whole = true;  // false if a chunk has no replica
 };
 

@@ -58,7 +58,8 @@ std::optional<FileStatus> current_status(int directory, const char* name, int fl
                     .changed_ns = nanoseconds(raw.stx_ctime),
                     .identity = {makedev(raw.stx_dev_major, raw.stx_dev_minor), raw.stx_ino},
                     .owner = raw.stx_uid,
-                    .owner_may_read = (raw.stx_mode & S_IRUSR) != 0};
+                    .owner_may_read = (raw.stx_mode & S_IRUSR) != 0,
+                    .owner_may_write = (raw.stx_mode & S_IWUSR) != 0};
 }
 
 }  // namespace mr::detail

@@ -258,7 +258,7 @@ std::vector<InputFile> list_all_files(const std::string& path) {
 }
 
 std::vector<std::string> read_path_list(const std::string& path) {
-  if (status_of(path).kind != Kind::regular) refuse("--files-from needs an ordinary file");
+  if (status_of(path).kind != Kind::regular) refuse(quote(path) + " must be an ordinary file");
   InputStream stream({path, status_of(path).size}, true, Budget{});
   const bool nul_ended = stream.head().find('\0') != std::string_view::npos;
   check_text_head(stream, true);

@@ -48,7 +48,8 @@ StoreMaster::StoreMaster(MountOptions options, Session& session)
       layout_{.launch = fmt::format("{:016x}", random_number()),
               .timeout = session.membership().timeout(),
               .disk_of_rank = std::vector(session.size(), no_disk),
-              .node_of_rank = std::vector<std::string>(session.size())},
+              .node_of_rank = std::vector<std::string>(session.size()),
+              .directory = absolute_path(options_.directory)},
       ticker_(tick_seconds, [this] { on_thread([this] { tick(); }); }) {
   on_thread([this] {
     try {

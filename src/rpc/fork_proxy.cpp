@@ -1,16 +1,17 @@
-#include "store/client/fork_proxy.hpp"
+#include "rpc/fork_proxy.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <system_error>
 
-namespace mr::detail::chunks {
+namespace mr::detail {
 namespace {
 
 // The rank, the method, the request and its bulk. With no method, it asks whether the rank is lost.
 using Question = std::tuple<Rank, Method, std::string, std::string>;
-using Answer = std::tuple<std::optional<Fault>, std::string, std::string>;
+using ProxyAnswer = std::tuple<std::optional<Fault>, std::string, std::string>;
 
 // False once the other end has gone.
 bool move_all(std::span<char> bytes, const auto& move_some) {
@@ -51,9 +52,9 @@ class ChildChannel final : public RpcChannel {
     const std::lock_guard lock(mutex_);
     std::string message;
     if (!send_message(socket_, to_bytes(question)) || !receive_message(socket_, message)) {
-      return {Fault::unreachable, "the store has been closed"};
+      return {Fault::unreachable, "the launch has been closed"};
     }
-    auto [fault, answer, bulk] = from_bytes<Answer>(message);
+    auto [fault, answer, bulk] = from_bytes<ProxyAnswer>(message);
     return {fault, std::move(answer), std::make_shared<const std::string>(std::move(bulk))};
   }
 
@@ -63,23 +64,20 @@ class ChildChannel final : public RpcChannel {
 
 }  // namespace
 
-ForkProxy::ForkProxy() : client_(mounted_client()) {
-  if (!client_) return;
+ForkProxy::ForkProxy(RpcChannel& channel) {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets_.data()) != 0) {
     throw std::system_error(errno, std::generic_category());
   }
-  thread_ = std::thread([this] { serve(); });
+  thread_ = std::thread([this, &channel] { serve(channel); });
 }
 
 ForkProxy::~ForkProxy() {
-  if (!client_) return;
   shutdown(sockets_[0], SHUT_RDWR);
   thread_.join();
   for (const int socket : sockets_) close(socket);
 }
 
-void ForkProxy::serve() const {
-  RpcChannel& channel = client_->channel();
+void ForkProxy::serve(RpcChannel& channel) const {
   for (std::string message; receive_message(sockets_[0], message);) {
     auto [rank, method, request, bulk] = from_bytes<Question>(message);
     Reply reply;
@@ -90,14 +88,12 @@ void ForkProxy::serve() const {
       reply.fault = Fault::unreachable;
     }
     send_message(sockets_[0],
-                 to_bytes(Answer{reply.fault, reply.bytes, reply.bulk ? *reply.bulk : ""}));
+                 to_bytes(ProxyAnswer{reply.fault, reply.bytes, reply.bulk ? *reply.bulk : ""}));
   }
 }
 
-void ForkProxy::use_in_child() const {
-  if (!client_) return;
-  mount_store(std::make_shared<Client>(std::make_shared<ChildChannel>(sockets_[1]),
-                                       client_->layout(), client_->rank()));
+std::shared_ptr<RpcChannel> ForkProxy::channel_for_child() const {
+  return std::make_shared<ChildChannel>(sockets_[1]);
 }
 
-}  // namespace mr::detail::chunks
+}  // namespace mr::detail
