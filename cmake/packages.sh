@@ -18,6 +18,7 @@ has_header() {
 
 has_builder() { has_program ninja || has_program make; }
 has_hdf5() { has_program h5cc || has_program h5pcc || has_header hdf5.h; }
+has_postgres() { has_program pg_config && [[ -x $(pg_config --bindir)/postgres ]]; }
 
 has_libfuzzer() {
   compgen -G "$(clang++ -print-resource-dir 2>/dev/null)/lib/*/libclang_rt.fuzzer*" >/dev/null
@@ -101,12 +102,12 @@ mpich libhdf5-mpich-dev has_program h5pcc.mpich
 fuzz clang has_program clang++
 fuzz libclang-rt-dev has_libfuzzer
 peer libmrmpi-dev has_header mrmpi/mapreduce.h
+peer libpq-dev has_pkg_config libpq
 bench linux-source-6.1 test -f /usr/src/linux-source-6.1.tar.xz
 bench kmc has_program kmc
 bench ragout-examples test -d /usr/share/doc/ragout/examples
 bench rocksdb-tools has_program db_bench
-bench postgresql has_program pg_config
-bench libpq-dev has_pkg_config libpq
+bench postgresql has_postgres
 bench ripgrep has_program rg
 bench python3-matplotlib has_module matplotlib
 END

@@ -61,6 +61,7 @@ struct ReaderTraits {
   bool visits_empty_files = false;
   bool one_file_per_task = false;
   bool skips_underscores = false;  // names that start with _ are not input
+  bool gives_lines = false;  // as a std::string_view with their endings; a table can then stand in
   bool reads_table = false;
 };
 

@@ -11,6 +11,7 @@ import resilience
 import scale
 import speed
 import store
+import tables
 from harness import Results
 from plot import plot
 
@@ -20,7 +21,7 @@ BENCHMARKS = {each.__name__: each for each in [
     resilience.restart, real_work.dedup, real_work.kmers, real_work.stream,
     real_work.in_memory, store.store, store.store_put, store.store_master,
     scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
-    regression.against]}
+    tables.table, tables.table_load, tables.table_large, regression.against]}
 
 
 def main() -> None:

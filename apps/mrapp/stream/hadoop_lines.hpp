@@ -32,7 +32,8 @@ class HadoopLines final : public mr::Reader<std::string_view> {
             .lone_cr_ends_line = true,
             .visits_empty_files = true,
             .one_file_per_task = true,
-            .skips_underscores = true};
+            .skips_underscores = true,
+            .gives_lines = true};
   }
 
   void start(mr::Cursor& in) override {

@@ -21,7 +21,7 @@ std::deque<RowRange> in_order_and_apart(std::vector<RowRange> ranges) {
     if (!range.contains(range.start)) continue;
     if (merged.empty() || !merged.back().contains(range.start)) {
       merged.push_back(std::move(range));
-    } else if (range.end.empty() || merged.back().contains(range.end)) {
+    } else if (range.end.empty() || !merged.back().contains(range.end)) {
       merged.back().end = std::move(range.end);
     }
   }

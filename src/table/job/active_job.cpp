@@ -36,7 +36,8 @@ class TextMapper final : public Mapper {
     const auto& line = *static_cast<const std::string*>(records.object);
     const RecordSpan span{
         0, static_cast<std::uint32_t>(line.size() - read_slack - (with_ending_ ? 0 : 1))};
-    mapper_->process({{line.data(), span.size}, records.offset, {&span, 1}});
+    const std::string_view text(line.data(), span.size);
+    mapper_->process({text, records.offset, {&span, 1}, &text});
   }
   std::uint64_t teardown() override { return mapper_->teardown(); }
 
@@ -63,11 +64,14 @@ void adapt_input(InputSpec& input, const Options& options, std::size_t stage) {
     };
   }
   if (input.traits.reads_table || !input.make_mapper) return;
-  if (!input.format.empty() || !options.delimiter.empty() || options.record_size != 0)
+  const bool has_reader = !input.format.empty();
+  if ((has_reader && !input.traits.gives_lines) || !options.delimiter.empty() ||
+      options.record_size != 0)
     refuse("this job reads files of a format of its own, and no table; export it with table scan");
   input.make_reader = [] { return std::make_unique<TableText>(); };
   input.traits = TableText().traits();
-  input.make_mapper = [make = input.make_mapper, blocks = input.maps_blocks](TaskHost& host) {
+  input.make_mapper = [make = input.make_mapper,
+                       blocks = input.maps_blocks || has_reader](TaskHost& host) {
     return std::make_unique<TextMapper>(make(host), blocks);
   };
 }

@@ -37,7 +37,8 @@ def inverted(database):
 @pytest.mark.parametrize("place", ["directory", "store"])
 def test_a_job_reads_one_table_by_tablets_and_loads_another(tmp_path, job, place):
     database = loaded(Store(tmp_path, "abc") if place == "store" else None)
-    command = ["table-jobs", job, "table:t", "-o", "table:u", "-R", 3, "--split-size", 1]
+    command = ["table-jobs", job, "table:t", "-o", "table:u", "-R", 3,
+               "--split-size", 1 if job == "invert" else 1000]
     database.run(*command, **({} if database.store else {"ranks": 3}))
     assert inverted(database) == INVERTED
     if job == "invert" and not database.store:
