@@ -124,7 +124,8 @@ void MpiLink::receive_bulk(Rank rank, std::string head) {
     return deliveries_.push_back({rank, std::move(head)});
   receiving_.insert(rank);
   auto& [delivery, request] = peers_[rank].arriving.emplace_back(
-      Delivery{rank, std::move(head), std::make_shared<std::string>(size, '\0')}, MPI_REQUEST_NULL);
+      Delivery{rank, std::move(head), recycled_bulk(size)}, MPI_REQUEST_NULL);
+  delivery.bulk->resize(size);
   if (size == 0) return;
   check(MPI_Irecv(delivery.bulk->data(), size, MPI_BYTE, static_cast<int>(rank), bulk_tag, comm_,
                   &request),

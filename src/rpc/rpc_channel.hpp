@@ -12,13 +12,11 @@
 #include "base/errors.hpp"
 #include "base/executor.hpp"
 #include "base/wire.hpp"
+#include "rpc/bulk.hpp"
 #include "rpc/fault.hpp"
 #include "rpc/membership.hpp"
 
 namespace mr::detail {
-
-// File data, which travels beside a request or a reply without being copied.
-using Bulk = std::shared_ptr<const std::string>;
 
 // All ranks run the same program, so they agree on it.
 using Method = std::uint64_t;

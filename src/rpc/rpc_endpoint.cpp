@@ -16,6 +16,7 @@ constexpr double longest_sleep = 2e-3;
 constexpr double longest_sleep_expecting = 200e-6;
 // For so long after a call or a reply, another is expected.
 constexpr double calls_follow_within = 0.05;
+constexpr double eager_seconds = 200e-6;
 
 constexpr const char* closed_message = "the launch has been closed";
 
@@ -147,6 +148,10 @@ void RpcEndpoint::run(const std::function<Activity()>& step,
       std::this_thread::sleep_for(watched_.size() * std::chrono::nanoseconds(200));
     if (posted || arrived || activity == Activity::busy) {
       sleep = shortest_sleep;
+      continue;
+    }
+    if (eager_ && now_ - last_call_ < eager_seconds) {
+      std::this_thread::yield();
       continue;
     }
     mailbox->wait(sleep);

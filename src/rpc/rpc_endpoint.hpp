@@ -64,6 +64,9 @@ class RpcEndpoint final : public RpcChannel {
 
   // The workers on rank 0, and rank 0 on a worker.
   const std::vector<Rank>& watched() const { return watched_; }
+  // For a moment after each call or reply it then polls without sleeping, since a sleep takes
+  // longer than a call that is answered from memory.
+  void set_eager(bool eager) { eager_ = eager; }
   void set_timeout(double seconds);
   const Membership& membership() const { return membership_; }
   void set_impatient(bool impatient) { membership_.set_impatient(impatient); }
@@ -105,6 +108,7 @@ class RpcEndpoint final : public RpcChannel {
   double next_heartbeat_ = 0;
   double next_check_ = 0;
   double last_call_ = -HUGE_VAL;
+  bool eager_ = false;
 
   std::mutex mutex_;  // for what follows; the main thread may read without it
   Membership membership_;

@@ -82,6 +82,7 @@ Mount::Mount(Session& session, const Options& options, Use use) : session_(sessi
     return launch_;
   });
   const auto& endpoint = session.endpoint();
+  endpoint->set_eager(true);
   rendezvous_.emplace(session);
   host_.emplace(launch_, *endpoint, session.rank(),
                 options.locks.empty()
@@ -113,6 +114,7 @@ Rendezvous::Outcome Mount::close(Status status, const std::string& message) {
     host_->stop();
     if (!is_alone) outcome = Rendezvous::meet(endpoint, hosts_stopped);
   });
+  endpoint.set_eager(false);
   host_.reset();
   lock_server_.reset();
   lease_.reset();

@@ -64,7 +64,7 @@ def db_bench(benchmarks: str, *options: object) -> Command:
 def on_rocksdb() -> Rates:
     """It runs in the client's process, and has no batched read of neighbours."""
     def run(*arguments: str) -> list[float]:
-        return list(map(float, re.findall(r"(\d+) ops/sec", execute(db_bench(*arguments)))))
+        return list(map(float, re.findall(r"micros/op (\d+) ops/sec", execute(db_bench(*arguments)))))
 
     clear()
     rates = dict(zip(["sequential-write", "scan"], run("fillseq,readseq")))

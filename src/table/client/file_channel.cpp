@@ -29,7 +29,8 @@ void FileChannel::call_method(Rank /*rank*/, Method method, std::string request,
 Reply FileChannel::answer(Method method, const std::string& request) {
   using namespace of_server;
   if (method == method_of<Get>()) return reads_.answer(from_bytes<Get>(request));
-  if (method == method_of<Scan>()) return reads_.answer(from_bytes<Scan>(request));
+  if (std::uint64_t cursor = 0; method == method_of<Scan>())
+    return reads_.answer(from_bytes<Scan>(request), cursor);
   if (method == method_of<Locate>()) return {{}, to_bytes(locate(from_bytes<Locate>(request)))};
   if (method == method_of<of_host::GetWhereabouts>())
     return {{}, to_bytes(of_host::Whereabouts{0, 0})};
@@ -75,21 +76,19 @@ void FileChannel::replay(ServerId owner, const TabletState& tablet, MemTable& me
     logs.emplace_back(directory_.log(name));
   const bool is_indexed = indexes_.contains(owner);
   LogIndex index;
+  std::string record;
   const auto take_record = [&](std::size_t log) {
     const std::pair place(log, logs[log].offset());
-    const auto record = std::make_shared<std::string>();
-    if (!logs[log].next(*record)) return false;
-    for_each_mutation(
-        *record, [&](const LogRecord& head, const Mutation& mutation, Timestamp time) {
-          const auto found = find_start(catalog_.tablets, head.table, mutation.row);
-          // The manifest was read before the log, and may not know the table yet.
-          if (found == catalog_.tablets.end()) return;
-          if (auto& places = index[found->first]; places.empty() || places.back() != place)
-            places.push_back(place);
-          if (&found->second != &tablet) return;
-          memtable.keep(record);
-          memtable.apply(catalog_.schema(tablet.table), mutation, time);
-        });
+    if (!logs[log].next(record)) return false;
+    for_each_mutation(record, [&](const LogRecord& head, const Mutation& mutation, Timestamp time) {
+      const auto found = find_start(catalog_.tablets, head.table, mutation.row);
+      // The manifest was read before the log, and may not know the table yet.
+      if (found == catalog_.tablets.end()) return;
+      if (auto& places = index[found->first]; places.empty() || places.back() != place)
+        places.push_back(place);
+      if (&found->second != &tablet) return;
+      memtable.apply(catalog_.schema(tablet.table), mutation, time);
+    });
     return true;
   };
   if (is_indexed) {

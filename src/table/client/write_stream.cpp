@@ -30,8 +30,15 @@ bool WriteStream::defer(std::string_view row, std::string_view changes) {
 void WriteStream::add(std::string_view row, std::string_view changes) {
   constexpr std::size_t batch_size = 2 * MiB;
   if (defer(row, changes)) return;
-  Mutation{++writer_.number, row, changes}.append_to(filling_);
-  if (filling_.size() >= batch_size) send();
+  // A second mutation is a sign of many more.
+  if (!filling_) {
+    filling_ = empty_bulk(0);
+  } else if (filling_->capacity() < batch_size) {
+    const Bulk first = std::exchange(filling_, empty_bulk(batch_size + 64 * KiB));
+    *filling_ += *first;
+  }
+  Mutation{++writer_.number, row, changes}.append_to(*filling_);
+  if (filling_->size() >= batch_size) send();
 }
 
 void WriteStream::set(const Cell& cell) {
@@ -49,17 +56,17 @@ Outcome WriteStream::flush() {
 
 void WriteStream::send() try {
   finish_sending();
-  sending_.swap(filling_);
-  filling_.clear();
-  for (FieldReader fields(sending_); !fields.done();) {
+  sending_ = std::move(filling_);
+  if (!sending_) return;
+  for (FieldReader fields(*sending_); !fields.done();) {
     const std::string_view rest = fields.rest();
     Mutation::read(fields);
     unsent_.push_back(rest.substr(0, rest.size() - fields.rest().size()));
   }
   Patience patience(*client_);
-  if (!unsent_.empty()) start_requests(patience);
+  start_requests(patience);
 } catch (...) {
-  filling_.clear();
+  filling_.reset();
   unsent_.clear();
   requests_.clear();
   throw;
@@ -85,10 +92,13 @@ void WriteStream::start_requests(Patience& patience) {
       write.groups.emplace_back(group.tablet.rows.start, size);
       total += size;
     }
-    const auto bulk = std::make_shared<std::string>();
-    bulk->reserve(total);
-    for (const Client::Group& group : groups) {
-      for (const std::uint32_t member : group.members) *bulk += unsent_[member];
+    Bulk bulk = sending_;
+    if (groups.size() > 1 || total != sending_->size()) {
+      const auto chosen = empty_bulk(total);
+      for (const Client::Group& group : groups) {
+        for (const std::uint32_t member : group.members) *chosen += unsent_[member];
+      }
+      bulk = chosen;
     }
     requests_.push_back({std::move(groups), client_->channel().start(rank, write, bulk)});
   }

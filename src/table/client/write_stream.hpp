@@ -38,8 +38,8 @@ class WriteStream {
   const bool has_borrowed_;
   Client::Writer writer_;
   std::string changes_;
-  std::string filling_;
-  std::string sending_;
+  std::shared_ptr<std::string> filling_;
+  Bulk sending_;
   std::vector<std::string_view> unsent_;  // in sending_
   std::vector<Request> requests_;
   Outcome outcome_;

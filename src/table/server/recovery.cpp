@@ -43,10 +43,8 @@ std::vector<TabletState> recover_tablets(
   for (const std::string& name : recovery.logs) seal_log(directory.log(name));
   for (const std::string& name : recovery.logs) {
     LogReader log(directory.log(name));
-    for (auto record = std::make_shared<std::string>(); log.next(*record);
-         record = std::make_shared<std::string>()) {
-      memtable->keep(record);
-      for_each_mutation(*record, replay);
+    for (std::string record; log.next(record);) {
+      for_each_mutation(record, replay);
       if (memtable->size() >= context.budget.memtable() / 2) flush();
     }
   }

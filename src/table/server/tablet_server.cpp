@@ -45,21 +45,24 @@ Reply TabletServer::attempt(const Work& work) {
 }
 
 // If the session is valid after the read, no other server had the tablet when its view was taken.
-void TabletServer::read(std::function<Reply()> answer, Respond respond) {
-  readers_.next().run([this, answer = std::move(answer), respond = std::move(respond)] {
-    Reply reply = stopped_ ? Reply{} : answer();
-    respond(!stopped_ && context_.session.is_valid()
-                ? std::move(reply)
-                : elsewhere("its server has not heard from the lock service"));
-  });
+Reply TabletServer::if_still_serving(Reply read) const {
+  return !stopped_ && context_.session.is_valid()
+             ? std::move(read)
+             : elsewhere("its server has not heard from the lock service");
 }
 
 void TabletServer::take(of_server::Get get, Call call) {
-  read([this, get = std::move(get)] { return reads_.answer(get); }, std::move(call.respond));
+  readers_.next().run([this, get = std::move(get), respond = std::move(call.respond)] {
+    respond(if_still_serving(reads_.answer(get)));
+  });
 }
 
 void TabletServer::take(of_server::Scan scan, Call call) {
-  read([this, scan = std::move(scan)] { return reads_.answer(scan); }, std::move(call.respond));
+  readers_.next().run([this, scan = std::move(scan), respond = std::move(call.respond)] {
+    std::uint64_t cursor = 0;
+    respond(if_still_serving(reads_.answer(scan, cursor)));
+    reads_.read_ahead(cursor);
+  });
 }
 
 }  // namespace mr::detail::tables

@@ -30,7 +30,7 @@ class TabletServer {
 
  private:
   Reply attempt(const Work& work);
-  void read(std::function<Reply()> answer, Respond respond);
+  Reply if_still_serving(Reply read) const;
 
   const Work on_deposed_;
   std::atomic<bool> stopped_{false};

@@ -32,7 +32,7 @@ void WriteService::commit_waiting() {
       const auto& [write, call] = writes[index];
       FieldReader bulk(*call.bulk);
       for (const auto& [start, size] : write.groups)
-        answers[index].push_back(write_group(write, start, bulk.bytes(size), call.bulk));
+        answers[index].push_back(write_group(write, start, bulk.bytes(size)));
     }
     if (log_ && log_->dirty()) log_->sync();
     context_.tablets.publish();
@@ -47,7 +47,7 @@ void WriteService::commit_waiting() {
 
 of_server::WriteResult WriteService::write_group(const of_server::Write& write,
                                                  const std::string& start,
-                                                 std::string_view mutations, const Bulk& bulk) {
+                                                 std::string_view mutations) {
   const auto target = context_.tablets.write_target({write.table, start}, write.writer);
   if (!target) return {Fault::unreachable, elsewhere().bytes};
   if (target->must_wait) return {Fault::full};
@@ -70,24 +70,23 @@ of_server::WriteResult WriteService::write_group(const of_server::Write& write,
 
   next_time_ = std::max({next_time_, view.state->last_time + 1, wall_microseconds()});
   head.receipt.outcome = {};
-  if (!reads) return make(view, head, mutations, bulk), of_server::WriteResult{};
+  if (!reads) return make(view, head, mutations), of_server::WriteResult{};
   for (FieldReader fields(mutations); !fields.done();) {
     const Mutation mutation = Mutation::read(fields);
-    const auto resolved = std::make_shared<std::string>();
+    std::string resolved;
     const Reply read = Reply::of([&] {
       Mutation{mutation.number, mutation.row,
                resolve_changes(view, mutation, next_time_, *context_.cache, head.receipt.outcome)}
-          .append_to(*resolved);
+          .append_to(resolved);
     });
     if (read.fault) return {read.fault, read.bytes};
     head.receipt.number = mutation.number;
-    make(view, head, *resolved, resolved);
+    make(view, head, resolved);
   }
   return {.outcome = head.receipt.outcome};
 }
 
-void WriteService::make(const TabletView& target, LogRecord head, std::string_view mutations,
-                        const Bulk& memory) {
+void WriteService::make(const TabletView& target, LogRecord head, std::string_view mutations) {
   // The master knows of a log before it holds anything, so a successor finds all that count.
   if (!log_) {
     const Directory& directory = context_.launch.directory;
@@ -100,7 +99,6 @@ void WriteService::make(const TabletView& target, LogRecord head, std::string_vi
   log_->append(std::array<std::string_view, 2>{to_bytes(head), mutations});
   log_->start_sync();
   MemTable& memtable = context_.tablets.memtable();
-  memtable.keep(memory);
   for (FieldReader fields(mutations); !fields.done(); head.receipt.time = next_time_++)
     memtable.apply(*target.schema, Mutation::read(fields), next_time_);
   wants_split_ |= context_.tablets.note_write(target, head.writer, head.receipt, mutations.size());

@@ -23,9 +23,8 @@ class WriteService {
  private:
   void commit_waiting();
   of_server::WriteResult write_group(const of_server::Write& write, const std::string& start,
-                                     std::string_view mutations, const Bulk& bulk);
-  void make(const TabletView& target, LogRecord head, std::string_view mutations,
-            const Bulk& memory);
+                                     std::string_view mutations);
+  void make(const TabletView& target, LogRecord head, std::string_view mutations);
   void freeze();
 
   ServerContext& context_;

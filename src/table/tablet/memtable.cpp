@@ -57,10 +57,21 @@ std::unique_ptr<Source> MemTable::source(FamilyId family, std::uint64_t sequence
   return std::make_unique<Iterator>(*this, family, sequence);
 }
 
+// Large blocks have huge pages, and only what is touched of one counts.
+char* MemTable::allocate(std::span<char>& room, std::size_t size) {
+  size = (size + alignof(Node) - 1) / alignof(Node) * alignof(Node);
+  if (size > room.size()) {
+    const Buffer& block =
+        blocks_.emplace_back(std::max(size, std::clamp(size_, 256 * KiB, 32 * MiB)));
+    room = {block.data(), block.size()};
+  }
+  size_ += size;
+  return std::exchange(room, room.subspan(size)).data();
+}
+
 MemTable::Node* MemTable::make_node(int levels, std::size_t key_size) {
-  const std::size_t size = levels * sizeof(std::atomic<Node*>) + sizeof(Node) + key_size;
-  size_ += size + alignof(Node);
-  auto* const links = static_cast<std::atomic<Node*>*>(arena_.allocate(size, alignof(Node)));
+  auto* const links = reinterpret_cast<std::atomic<Node*>*>(
+      allocate(for_nodes_, levels * sizeof(std::atomic<Node*>) + sizeof(Node) + key_size));
   std::uninitialized_value_construct_n(links, levels);
   return new (links + levels) Node{.key_size = key_size};
 }
@@ -87,7 +98,11 @@ void MemTable::insert(FamilyId family, std::string_view value) {
   int levels = 1;
   while (levels < most_levels && random_() % 4 == 0) ++levels;
   Node* const node = make_node(levels, key_.size());
-  *node = {value, ++sequence_, family, key_.copy(reinterpret_cast<char*>(node + 1), key_.size())};
+  char* const bytes = allocate(value.size() <= 64 ? for_nodes_ : for_values_, value.size());
+  *node = {{bytes, value.copy(bytes, value.size())},
+           ++sequence_,
+           family,
+           key_.copy(reinterpret_cast<char*>(node + 1), key_.size())};
   std::array<Node*, most_levels> before{};
   find(family, key_, sequence_, before.data());
   for (int level = 0; level < levels; ++level) {
@@ -119,12 +134,6 @@ void MemTable::apply(const Schema& schema, const Mutation& mutation, Timestamp t
       }
     }
   }
-}
-
-void MemTable::keep(std::shared_ptr<const std::string> bytes) {
-  if (!kept_.empty() && kept_.back() == bytes) return;
-  size_ += bytes->capacity() + 128;
-  kept_.push_back(std::move(bytes));
 }
 
 }  // namespace mr::detail::tables

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <memory_resource>
 #include <random>
+#include <span>
 
+#include "base/buffer.hpp"
 #include "table/model/mutation.hpp"
 #include "table/tablet/keys.hpp"
 
@@ -17,10 +18,8 @@ class MemTable {
 
   explicit MemTable(std::uint64_t sequence = least_sequence);
 
-  // The changes must need no reading, and their bytes must be kept. `time` is for those that have
-  // none.
+  // The changes must need no reading. `time` is for those that have none.
   void apply(const Schema& schema, const Mutation& mutation, Timestamp time);
-  void keep(std::shared_ptr<const std::string> bytes);
   std::uint64_t sequence() const { return sequence_; }
   std::size_t size() const { return size_; }
 
@@ -33,17 +32,22 @@ class MemTable {
   class Iterator;
 
   void insert(FamilyId family, std::string_view value);
+  char* allocate(std::span<char>& room, std::size_t size);
   Node* make_node(int levels, std::size_t key_size);
   // The first at or after this place. `before` gets the node before it on each level.
   Node* find(FamilyId family, std::string_view key, std::uint64_t sequence, Node** before) const;
 
-  std::pmr::monotonic_buffer_resource arena_;
+  // The first is on the heap, so that a small memtable is cheap. Values are apart from the nodes,
+  // which a search wants close together.
+  std::vector<char> first_block_ = std::vector<char>(1024);
+  std::vector<Buffer> blocks_;
+  std::span<char> for_nodes_ = first_block_;
+  std::span<char> for_values_;
   std::size_t size_ = 0;
   Node* head_;
   std::uint64_t sequence_;
   std::minstd_rand random_;
   std::string key_;
-  std::vector<std::shared_ptr<const std::string>> kept_;
 };
 
 }  // namespace mr::detail::tables

@@ -13,11 +13,9 @@ std::string resolve_changes(TabletView view, const Mutation& mutation, Timestamp
   view.memtables.push_back(so_far);
   std::string resolved;
   const auto make = [&](const Change& change) {
-    const auto bytes = std::make_shared<std::string>();
-    change.append_to(*bytes);
-    so_far->keep(bytes);
-    so_far->apply(*view.schema, {0, mutation.row, *bytes}, time);
-    resolved += *bytes;
+    const std::size_t before = resolved.size();
+    change.append_to(resolved);
+    so_far->apply(*view.schema, {0, mutation.row, std::string_view(resolved).substr(before)}, time);
   };
   const RowRange row = RowRange::of_row(mutation.row);
   const auto read_column = [&](const Change& change) {

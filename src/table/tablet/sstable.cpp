@@ -13,6 +13,7 @@
 
 #include <list>
 #include <mutex>
+#include <random>
 
 #include "base/checksum.hpp"
 #include "base/host/limits.hpp"
@@ -37,6 +38,12 @@ struct RowFilter {
   MR_FIELDS(first_row, bits)
 };
 
+struct RowIndex {
+  std::vector<RowFilter> filters;
+  std::vector<std::string> samples;  // at which a tablet may be split
+  MR_FIELDS(filters, samples)
+};
+
 struct SstableFooter {
   std::uint64_t table_size = 0;  // LevelDB's part
   std::uint64_t sum = 0;         // of the filters, and of LevelDB's footer, which has none
@@ -59,7 +66,7 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
   LevelWriter(File& file, std::uint64_t offset, const Schema& schema, const FamilySchema& family)
       : file_(file),
         made_{.family = family.id, .offset = offset},
-        filter_span_(schema.tablet_size / 256),
+        sample_span_(schema.tablet_size / 256),
         builder_(options_for(schema, family), this) {}
   ~LevelWriter() override {
     if (made_.share == 0) builder_.Abandon();
@@ -78,7 +85,7 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
     const std::uint64_t blocks_size = builder_.FileSize();
     builder_.Finish();
     if (failure_) std::rethrow_exception(failure_);
-    const std::string filters = to_bytes(filters_);
+    const std::string filters = to_bytes(rows_);
     const SstableFooter footer{builder_.FileSize(), checksum_joined({last_bytes_, filters})};
     pending_.append(filters).append(reinterpret_cast<const char*>(&footer), sizeof footer);
     write_pending();
@@ -88,7 +95,7 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
     // On disk the index may be compressed. In memory each block costs it a key and some 20 bytes.
     made_.index_size =
         std::max(made_.size - blocks_size, filters.size() + blocks_ * (row_.size() + 20));
-    decode_key_text(filters_.front().first_row, made_.rows.start);
+    decode_key_text(rows_.filters.front().first_row, made_.rows.start);
     decode_key_text(row_, made_.rows.end);
     made_.rows.end += '\0';
     return made_;
@@ -105,12 +112,12 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
   }
 
   void start_row(std::string_view row) {
-    constexpr std::size_t most_in_a_filter = 4096;
-    if (filters_.empty() || hashes_.size() == most_in_a_filter ||
-        builder_.FileSize() - filter_start_ > filter_span_) {
-      end_filter();
-      filters_.push_back({std::string(row)});
-      filter_start_ = builder_.FileSize();
+    constexpr std::size_t most_in_a_filter = 65536;
+    if (hashes_.size() == most_in_a_filter) end_filter();
+    if (hashes_.empty()) rows_.filters.push_back({std::string(row)});
+    if (builder_.FileSize() >= next_sample_) {
+      rows_.samples.emplace_back(row);
+      next_sample_ = builder_.FileSize() + sample_span_;
     }
     hashes_.push_back(checksum(row_ = row));
   }
@@ -121,7 +128,7 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
     for (const std::uint64_t& hash : hashes_)
       keys.emplace_back(reinterpret_cast<const char*>(&hash), sizeof hash);
     if (!keys.empty())
-      bloom().CreateFilter(keys.data(), static_cast<int>(keys.size()), &filters_.back().bits);
+      bloom().CreateFilter(keys.data(), static_cast<int>(keys.size()), &rows_.filters.back().bits);
     hashes_.clear();
   }
 
@@ -146,8 +153,8 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
 
   File& file_;
   Sstable made_;
-  const std::uint64_t filter_span_;
-  std::uint64_t filter_start_ = 0;
+  const std::uint64_t sample_span_;
+  std::uint64_t next_sample_ = 0;
   std::uint64_t blocks_ = 0;
   std::string pending_;
   std::string last_bytes_;
@@ -155,8 +162,24 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
   std::exception_ptr failure_;
   std::string row_;
   std::vector<std::uint64_t> hashes_;
-  std::vector<RowFilter> filters_;
+  RowIndex rows_;
   leveldb::TableBuilder builder_;
+};
+
+// Once it is full it takes only some of the blocks that are read. One that is read often soon gets
+// in, and the others are spared the cost of entering and leaving.
+struct BlockCache {
+  explicit BlockCache(std::size_t bytes)
+      : blocks(bytes == 0 ? nullptr : leveldb::NewLRUCache(bytes)),
+        room(static_cast<std::int64_t>(bytes)) {}
+
+  bool admits(std::size_t size) {
+    thread_local std::minstd_rand random;
+    return (room > 0 && (room -= static_cast<std::int64_t>(size)) > 0) || random() % 8 == 0;
+  }
+
+  const std::unique_ptr<leveldb::Cache> blocks;
+  std::atomic<std::int64_t> room;
 };
 
 // What one source has read ahead. LevelDB does not tell a file which of its iterators is reading.
@@ -172,8 +195,7 @@ thread_local ReadState* read_state = nullptr;
 
 class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
  public:
-  LevelReader(const std::string& path, const Sstable& sstable,
-              std::shared_ptr<leveldb::Cache> blocks)
+  LevelReader(const std::string& path, const Sstable& sstable, std::shared_ptr<BlockCache> blocks)
       : sstable_(sstable),
         blocks_(std::move(blocks)),
         file_(file_system_of(path)->open(path, nullptr)),
@@ -188,12 +210,11 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
     const std::uint64_t summed = footer.table_size - leveldb_footer_size;
     const std::string bytes = read(summed, end - summed);
     if (checksum(bytes) != footer.sum) fail("its filters fail their checksum");
-    filters_ =
-        from_bytes<std::vector<RowFilter>>(std::string_view(bytes).substr(leveldb_footer_size));
+    rows_ = from_bytes<RowIndex>(std::string_view(bytes).substr(leveldb_footer_size));
 
     leveldb::Options options;
     options.paranoid_checks = true;
-    options.block_cache = blocks_.get();
+    options.block_cache = blocks_->blocks.get();
     ReadState state;
     read_state = &state;
     leveldb::Table* table = nullptr;
@@ -203,9 +224,9 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
 
   bool may_hold(std::string_view row) const override {
     const auto after =
-        std::ranges::upper_bound(filters_, row, std::less<>{}, &RowFilter::first_row);
+        std::ranges::upper_bound(rows_.filters, row, std::less<>{}, &RowFilter::first_row);
     const std::uint64_t hash = checksum(row);
-    return after != filters_.begin() &&
+    return after != rows_.filters.begin() &&
            bloom().KeyMayMatch({reinterpret_cast<const char*>(&hash), sizeof hash}, after[-1].bits);
   }
 
@@ -218,10 +239,7 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
   }
 
   std::vector<std::string_view> some_rows() const override {
-    std::vector<std::string_view> rows;
-    rows.reserve(filters_.size());
-    for (const RowFilter& filter : filters_) rows.emplace_back(filter.first_row);
-    return rows;
+    return {rows_.samples.begin(), rows_.samples.end()};
   }
 
   void verify() const override {
@@ -293,8 +311,10 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
     state.run = std::exchange(state.next_offset, offset + size) == offset ? state.run + size : 0;
     return guarded(state.failure, [&] {
       if (offset < state.ahead_offset || offset + size > state.ahead_offset + state.ahead.size()) {
-        const std::size_t wanted = std::min({state.most, 2 * state.run, sstable_.size - offset});
-        if (wanted < 6 * size) {
+        std::size_t wanted = std::min({state.most, 2 * state.run, sstable_.size - offset});
+        if (wanted < 6 * size) wanted = size;
+        // The index must be in `scratch`, to outlast the state.
+        if (wanted == size && (!table_ || size > 64 * KiB || blocks_->admits(size))) {
           read(offset, scratch, size);
           return void(*result = {scratch, size});
         }
@@ -317,11 +337,11 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
   }
 
   const Sstable sstable_;
-  const std::shared_ptr<leveldb::Cache> blocks_;
+  const std::shared_ptr<BlockCache> blocks_;
   const std::unique_ptr<OpenFile> file_;
   const bool is_shared_;  // threads may read it at the same time
   mutable std::mutex mutex_;
-  std::vector<RowFilter> filters_;
+  RowIndex rows_;
   std::unique_ptr<leveldb::Table> table_;
 };
 
@@ -331,7 +351,7 @@ class RecentSstables final : public SstableCache {
   RecentSstables(Directory directory, std::size_t index_memory, std::size_t block_memory)
       : directory_(std::move(directory)),
         capacity_(index_memory),
-        blocks_(block_memory == 0 ? nullptr : leveldb::NewLRUCache(block_memory)) {}
+        blocks_(std::make_shared<BlockCache>(block_memory)) {}
 
   std::shared_ptr<const SstableReader> open(const Sstable& sstable) override {
     std::unique_lock lock(mutex_);
@@ -376,7 +396,7 @@ class RecentSstables final : public SstableCache {
   const Directory directory_;
   const std::size_t capacity_;
   const std::size_t most_open_ = open_file_limit() / 2;
-  const std::shared_ptr<leveldb::Cache> blocks_;
+  const std::shared_ptr<BlockCache> blocks_;
   std::mutex mutex_;  // for what follows
   std::list<Entry> recent_;
   std::map<std::pair<std::string_view, std::uint64_t>, std::list<Entry>::iterator> places_;
