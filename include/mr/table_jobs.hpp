@@ -32,7 +32,7 @@ class TabletSplits {
 };
 
 template <class Record>
-class TableReader : public Reader<Record> {
+class TableReader : public mr::Reader<Record> {
  public:
   explicit TableReader(Filter filter = {}, RowRange range = {})
       : splits_(std::move(filter), std::move(range)) {}

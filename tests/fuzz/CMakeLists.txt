@@ -38,3 +38,6 @@ mr_fuzzer(patterns LIBRARIES PkgConfig::re2
 mr_fuzzer(store_log LIBRARIES mr_base
           SOURCES src/store/master/catalog.cpp src/store/server/chunk_file.cpp src/store/server/disk_watchdog.cpp
                   src/store/master/log.cpp src/store/client/record_frame.cpp src/store/paths.cpp)
+mr_fuzzer(table_input LIBRARIES mr_base simdjson::simdjson nlohmann_json::nlohmann_json
+          SOURCES src/format/codec/text_check.cpp src/table/files/log.cpp src/table/model/cell_json.cpp
+                  src/table/model/cells.cpp src/table/model/mutation.cpp src/table/model/schema.cpp)

@@ -40,7 +40,9 @@ class TableModel {
     if (below(3) == 0) filter.from = any_time();
     if (below(3) == 0) filter.until = any_time();
     const std::string row = any_row();
-    ASSERT_EQ(cells_of(table.get(row, filter)), expected({RowRange::of_row(row)}, filter, 0));
+    // The second fills the cache of rows, and the third is answered from it.
+    for (int time = 0; time < 3; ++time)
+      ASSERT_EQ(cells_of(table.get(row, filter)), expected({RowRange::of_row(row)}, filter, 0));
     const std::vector<RowRange> ranges{{any_row(), any_row()}, RowRange::with_prefix(any_text())};
     const std::uint64_t limit = below(2) * below(9);
     ASSERT_EQ(cells_of(table.scan_ranges(ranges, filter, limit)), expected(ranges, filter, limit));

@@ -31,7 +31,7 @@ class CellParser {
 
 // A reader of lines that are each a cell, or each a mutation. `check` may refuse a record.
 template <class Record>
-class TableLines final : public Reader<Record> {
+class TableLines final : public mr::Reader<Record> {
  public:
   explicit TableLines(std::function<void(const Record&)> check) : check_(std::move(check)) {}
 

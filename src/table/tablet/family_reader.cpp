@@ -6,37 +6,22 @@ FamilyReader::FamilyReader(const TabletView& view, FamilyQuery query, SstableCac
                            ReadMode mode)
     : query_(std::move(query)),
       earliest_(std::max(query_.from, query_.family->oldest(view.now))),
-      cache_(cache),
-      mode_(mode) {
+      sstables_(*view.state, query_.family->id, cache, mode) {
   for (const auto& memtable : view.memtables)
     memtables_.push_back(memtable->source(query_.family->id, view.sequence));
-  for (const Sstable& sstable : view.state->sstables) {
-    if (sstable.family == query_.family->id) sstables_.push_back({&sstable});
-  }
 }
 
 void FamilyReader::seek(std::string_view start, std::string_view end) {
-  const bool is_one_row =
-      end.size() == start.size() + 1 && end.back() == '\0' && end.starts_with(start);
   end_.clear();
   if (!end.empty()) append_key_text(end_, end);
   target_.clear();
   append_key_text(target_, start);
   merged_.clear();
-  const auto add = [&](Source& source) {
-    source.seek(target_);
-    merged_.add(source);
-  };
-  for (const auto& memtable : memtables_) add(*memtable);
-  std::uint64_t sequence = 0;
-  for (auto& [sstable, reader, source] : sstables_) {
-    ++sequence;
-    if (start >= sstable->rows.end || (!end.empty() && end <= sstable->rows.start)) continue;
-    if (!reader) reader = cache_.open(*sstable);
-    if (is_one_row && !reader->may_hold(target_)) continue;
-    if (!source) source = reader->source(sequence, mode_);
-    add(*source);
+  for (const auto& memtable : memtables_) {
+    memtable->seek(target_);
+    merged_.add(*memtable);
   }
+  sstables_.seek(start, end, target_, merged_);
   row_size_ = 0;
   settle();
 }

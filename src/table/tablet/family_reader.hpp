@@ -3,9 +3,8 @@
 #include <re2/re2.h>
 
 #include "base/clock.hpp"
+#include "table/tablet/family_sstables.hpp"
 #include "table/tablet/memtable.hpp"
-#include "table/tablet/merged_sources.hpp"
-#include "table/tablet/sstable.hpp"
 
 namespace mr::detail::tables {
 
@@ -51,11 +50,6 @@ class FamilyReader {
   Timestamp time() const { return time_; }
 
  private:
-  struct OpenSstable {
-    const Sstable* sstable = nullptr;
-    std::shared_ptr<const SstableReader> reader;
-    std::unique_ptr<Source> source;
-  };
   struct Delete {
     Timestamp from = 0;
     Timestamp until = 0;
@@ -70,10 +64,8 @@ class FamilyReader {
 
   const FamilyQuery query_;
   const Timestamp earliest_;
-  SstableCache& cache_;
-  const ReadMode mode_;
   std::vector<std::unique_ptr<Source>> memtables_;
-  std::vector<OpenSstable> sstables_;
+  FamilySstables sstables_;
   MergedSources merged_;
   std::string end_;
   std::string target_;

@@ -5,7 +5,6 @@
 #if MR_TABLES
 
 #include <fmt/format.h>
-#include <leveldb/cache.h>
 #include <leveldb/env.h>
 #include <leveldb/filter_policy.h>
 #include <leveldb/table.h>
@@ -13,12 +12,12 @@
 
 #include <list>
 #include <mutex>
-#include <random>
 
 #include "base/checksum.hpp"
 #include "base/host/limits.hpp"
 #include "base/text.hpp"
 #include "rpc/fault.hpp"
+#include "table/tablet/block_cache.hpp"
 
 namespace mr::detail::tables {
 namespace {
@@ -166,22 +165,6 @@ class LevelWriter final : public SstableWriter, leveldb::WritableFile {
   leveldb::TableBuilder builder_;
 };
 
-// Once it is full it takes only some of the blocks that are read. One that is read often soon gets
-// in, and the others are spared the cost of entering and leaving.
-struct BlockCache {
-  explicit BlockCache(std::size_t bytes)
-      : blocks(bytes == 0 ? nullptr : leveldb::NewLRUCache(bytes)),
-        room(static_cast<std::int64_t>(bytes)) {}
-
-  bool admits(std::size_t size) {
-    thread_local std::minstd_rand random;
-    return (room > 0 && (room -= static_cast<std::int64_t>(size)) > 0) || random() % 8 == 0;
-  }
-
-  const std::unique_ptr<leveldb::Cache> blocks;
-  std::atomic<std::int64_t> room;
-};
-
 // What one source has read ahead. LevelDB does not tell a file which of its iterators is reading.
 struct ReadState {
   std::size_t most = 0;
@@ -214,7 +197,7 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
 
     leveldb::Options options;
     options.paranoid_checks = true;
-    options.block_cache = blocks_->blocks.get();
+    options.block_cache = blocks_->for_leveldb();
     ReadState state;
     read_state = &state;
     leveldb::Table* table = nullptr;
@@ -314,7 +297,7 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
         std::size_t wanted = std::min({state.most, 2 * state.run, sstable_.size - offset});
         if (wanted < 6 * size) wanted = size;
         // The index must be in `scratch`, to outlast the state.
-        if (wanted == size && (!table_ || size > 64 * KiB || blocks_->admits(size))) {
+        if (wanted == size && (!table_ || size > 64 * KiB || blocks_->admits_block(size))) {
           read(offset, scratch, size);
           return void(*result = {scratch, size});
         }
@@ -371,6 +354,11 @@ class RecentSstables final : public SstableCache {
          recent_.size() > 1 && (used_ > capacity_ || recent_.size() > most_open_);)
       erase(std::prev(recent_.end()));
     return reader;
+  }
+
+  bool find_row(std::uint64_t sstables, std::string_view row,
+                const std::function<std::string()>& read, std::string& entries) override {
+    return blocks_->find_row(sstables, row, read, entries);
   }
 
   void close(const Sstable& sstable) override {

@@ -53,6 +53,10 @@ class SstableCache {
   virtual ~SstableCache() = default;
 
   virtual std::shared_ptr<const SstableReader> open(const Sstable& sstable) = 0;
+  // The paper's scan cache. It keeps what `read` gives for a row of the SSTables with this
+  // checksum, and copies that to `entries`. False for a row that has not been asked for lately.
+  virtual bool find_row(std::uint64_t sstables, std::string_view row,
+                        const std::function<std::string()>& read, std::string& entries) = 0;
   // So that its space is freed when its file is removed.
   virtual void close(const Sstable& sstable) = 0;
 };

@@ -11,6 +11,8 @@ class Mrapp(CMakePackage):  # type: ignore
 
     variant("codecs", default=True, description="Read bzip2, xz, zstd and LZ4")
     variant("serve", default=True, description="Build mrapp status --serve")
+    variant("tables", default=True, description="Build tables")
+    variant("etcd", default=True, description="Let tables use etcd as their lock service")
     conflicts("%gcc@:11", msg="mrapp needs C++20")
 
     for name in "c", "cxx", "cmake@3.20:", "pkgconfig", "cli11@2:", "nlohmann-json@3.9:":
@@ -21,7 +23,8 @@ class Mrapp(CMakePackage):  # type: ignore
     for name in "bzip2", "xz", "zstd", "lz4":
         depends_on(name, when="+codecs")
     depends_on("cpp-httplib", when="+serve")
+    depends_on("leveldb@1.22:", when="+tables")
+    depends_on("curl", when="+etcd")
 
     def cmake_args(self) -> list[str]:
-        return [self.define_from_variant("MR_CODECS", "codecs"),
-                self.define_from_variant("MR_SERVE", "serve")]
+        return [self.define_from_variant(f"MR_{name.upper()}", name) for name in ("codecs", "serve", "tables", "etcd")]
