@@ -14,12 +14,15 @@ constexpr std::string_view deferred_heading = "mrapp writes 1\n\n";
 using BlockHead = std::pair<std::uint64_t, std::uint64_t>;  // its size and checksum
 
 thread_local bool is_main_thread = false;
+// A cancelled task may outlast the start of the next stage's.
+thread_local std::weak_ptr<DeferredWrites> of_own_task;
 
 }  // namespace
 
 DeferredWrites::Scope::Scope(std::string path)
     : writes_(std::make_shared<DeferredWrites>(std::move(path))) {
   ProcessWide<DeferredWrites>::set(writes_);
+  of_own_task = writes_;
 }
 
 DeferredWrites::Scope::~Scope() {
@@ -36,10 +39,11 @@ std::uint64_t DeferredWrites::Scope::finish() {
 }
 
 std::shared_ptr<DeferredWrites> DeferredWrites::current() {
-  auto writes = ProcessWide<DeferredWrites>::get();
-  return writes && is_main_thread && writes->thread_ != std::this_thread::get_id() ? nullptr
-                                                                                   : writes;
+  if (auto own = of_own_task.lock()) return own;
+  return is_main_thread ? nullptr : ProcessWide<DeferredWrites>::get();
 }
+
+void DeferredWrites::forget_task() { ProcessWide<DeferredWrites>::set(nullptr); }
 
 void DeferredWrites::mark_main_thread() { is_main_thread = true; }
 

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 
 #include "base/fs/file.hpp"
 
@@ -45,6 +44,8 @@ class DeferredWrites {
   static std::shared_ptr<DeferredWrites> current();
   // For the thread that runs a pipeline's own code, while a cancelled task may still be running.
   static void mark_main_thread();
+  // For a task that has crashed, whose scope never ends.
+  static void forget_task();
 
   void add(const Write& write);
   // Throws Fatal if the file is damaged.
@@ -54,7 +55,6 @@ class DeferredWrites {
   void write_block();
 
   const std::string path_;
-  const std::thread::id thread_ = std::this_thread::get_id();
   std::mutex mutex_;  // for what follows
   std::optional<File> file_;
   std::string block_;

@@ -1,5 +1,6 @@
 #include "driver/job_runner.hpp"
 
+#include "base/deferred_writes.hpp"
 #include "base/text.hpp"
 #include "job/settings.hpp"
 #include "master/master.hpp"
@@ -104,6 +105,7 @@ JobRunner::~JobRunner() {
     keep_forever(finished_.back().worker);
     finished_.pop_back();
   }
+  if (!session_.owns_processes()) DeferredWrites::forget_task();
 }
 
 }  // namespace mr::detail

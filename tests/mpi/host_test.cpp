@@ -1,8 +1,10 @@
 // What mr::run does with the MPI and the process of the program that calls it.
 #include <csignal>
+#include <future>
 #include <numeric>
 #include <thread>
 
+#include "base/deferred_writes.hpp"
 #include "mpi/job_test.hpp"
 
 namespace {
@@ -130,6 +132,8 @@ TEST_F(Host, ACrashInATaskIsAnExceptionInTheHost) {
   set_inputs({"a"});
   EXPECT_NE(failure_of(word_count().map([](auto, auto&) { std::abort(); })).find("SIGABRT"),
             std::string::npos);
+  // Or a later write to a table would be kept back for that task, and lost.
+  EXPECT_EQ(std::async(std::launch::async, detail::DeferredWrites::current).get(), nullptr);
   EXPECT_EQ(run_joined(word_count()), "a\t1\n");
 }
 

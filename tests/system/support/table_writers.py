@@ -23,12 +23,12 @@ class Writers:
         self.launches += 1
         (self.notes / "stop").unlink(missing_ok=True)
         store = self.database.store
-        return launch.Running(Path.cwd(), self.notes, f"l{self.launches}", f"db={self.database.path}",
+        return launch.Running(self.notes, self.notes, f"l{self.launches}", f"db={self.database.path}",
                               f"timeout={self.timeout}", *([f"store={store.path}"] if store else []), *arguments,
                               program="table-writers", **options)
 
     def rounds(self):
-        return {path.name: os.path.getsize(path) for path in self.notes.glob("l*")}
+        return {path.name: os.path.getsize(path) for path in self.notes.glob("l[0-9]*")}
 
     def wait_for_progress(self, running, writers=(0,)):
         """False if the launch has ended."""

@@ -64,7 +64,7 @@ def test_jobs_on_text_see_a_table_as_json_lines():
     database.run("mrapp", "grep", '"v3"', "table:t", "-o", "out", "--task-timeout", 60, ranks=2)
     expected = [each for each in CELLS if each["value"] == "v3"]
     assert list(map(json.loads, joined("out").splitlines())) == expected
-    database.run("mrapp", "stream", "--mapper", "grep v3; true", "table:t", "-o", "table:u")
+    database.run("mrapp", "stream", "--mapper", "sed -n /v3/p", "table:t", "-o", "table:u")
     assert database.scan("u") == expected
     assert "is no cell" in database.run("mrapp", "wordcount", "table:t", "-o", "table:u", status=1).stderr
     assert database.scan("u") == expected
