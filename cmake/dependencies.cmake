@@ -25,7 +25,11 @@ if(MR_TABLES)
   add_library(LevelDB UNKNOWN IMPORTED)
   set_target_properties(LevelDB PROPERTIES IMPORTED_LOCATION ${LEVELDB_LIBRARY}
                                            INTERFACE_INCLUDE_DIRECTORIES ${LEVELDB_HEADERS})
-  set(table_libraries LevelDB)
+  pkg_check_modules(isal IMPORTED_TARGET libisal)
+  if(NOT isal_FOUND)
+    message(FATAL_ERROR "ISA-L is missing; install it, or give -DMR_TABLES=OFF")
+  endif()
+  set(table_libraries LevelDB PkgConfig::isal)
 endif()
 
 if(MR_ETCD)

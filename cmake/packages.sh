@@ -57,6 +57,7 @@ build libhwy-dev has_pkg_config libhwy-contrib
 build libre2-dev has_pkg_config re2
 build libcpp-httplib-dev has_header httplib.h
 build libleveldb-dev has_header leveldb/table.h
+build libisal-dev has_header isa-l/crc.h
 build libcurl4-openssl-dev has_header curl/curl.h
 test etcd-server has_program etcd
 test openssl has_program openssl

@@ -23,4 +23,5 @@ dependencies:
   - lz4-c
   - cpp-httplib
   - leveldb
+  - isa-l
   - libcurl

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t first_page_size = 64 * KiB;
 constexpr std::size_t usual_page_size = 1 * MiB;
 constexpr std::size_t ranges_in_a_request = 256;
-constexpr std::size_t rows_in_a_get = 128;
+constexpr std::size_t rows_in_a_get = 256;
 constexpr std::size_t gets_in_flight = 64;
 
 std::deque<RowRange> in_order_and_apart(std::vector<RowRange> ranges) {
