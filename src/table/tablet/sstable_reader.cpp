@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <isa-l/crc.h>
+#include <leveldb/options.h>
 #include <leveldb/table.h>
 
 #include <bit>
