@@ -11,13 +11,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import (BUILD, DATA, OUT, REPEATS, SCRATCH, Command, Program, Results, Row, clear, digest, execute,
-                     mpirun, race, shell)
+from harness import (BUILD, DATA, OUT, REPEATS, SCRATCH, Command, Program, Results, Row, clear, digest,
+                     execute, mpirun, race, shell)
 
 ROWS = 1_000_000
 MEMORY = 1024  # MiB, for each peer
 WORK = {"sequential-write": "Sequential writes", "sequential-read": "Sequential reads", "scan": "Scans",
-        "random-write": "Random writes", "random-read": "Random reads", "memory-read": "Random reads from memory"}
+        "random-write": "Random writes", "random-read": "Random reads",
+        "memory-read": "Random reads from memory"}
 MRAPP = BUILD / "bin/mrapp"
 
 Rates = dict[str, float]
@@ -39,9 +40,11 @@ def postgres() -> Iterator[str]:
     user = ["runuser", "-u", "nobody", "--"] if os.geteuid() == 0 else []
     if user:
         shutil.chown(OUT, "nobody")
-    execute([*user, "env", "-C", OUT, programs / "initdb", "-D", OUT, "-U", "bench", "-A", "trust", "--no-sync"])
+    execute([*user, "env", "-C", OUT, programs / "initdb", "-D", OUT, "-U", "bench", "-A", "trust",
+             "--no-sync"])
     control = [*user, "env", "-C", OUT, programs / "pg_ctl", "-D", OUT, "-l", OUT / "log"]
-    settings = f"-k {OUT} -h '' -c shared_buffers={MEMORY}MB -c max_wal_size=8GB -c random_page_cost=1 -c jit=off"
+    settings = (f"-k {OUT} -h '' -c shared_buffers={MEMORY}MB -c max_wal_size=8GB -c random_page_cost=1 "
+                "-c jit=off")
     execute([*control, "-o", settings, "start"])
     try:
         yield f"host={OUT} user=bench dbname=postgres"
@@ -56,9 +59,10 @@ def on_postgres(*work: str) -> Rates:
 
 
 def db_bench(benchmarks: str, *options: object) -> Command:
-    return shell('exec "$@" 2>/dev/null', "db_bench", f"--db={OUT}", f"--benchmarks={benchmarks}", f"--num={ROWS}",
-                 "--value_size=1000", "--compression_ratio=1", "--sync=1", "--batch_size=1000", "--bloom_bits=10",
-                 f"--cache_size={MEMORY << 19}", "--multiread_batched=1", *options)
+    return shell('exec "$@" 2>/dev/null', "db_bench", f"--db={OUT}", f"--benchmarks={benchmarks}",
+                 f"--num={ROWS}", "--value_size=1000", "--compression_ratio=1", "--sync=1",
+                 "--batch_size=1000", "--bloom_bits=10", f"--cache_size={MEMORY << 19}",
+                 "--multiread_batched=1", *options)
 
 
 def on_rocksdb() -> Rates:
@@ -70,8 +74,8 @@ def on_rocksdb() -> Rates:
     rates = dict(zip(["sequential-write", "scan"], run("fillseq,readseq")))
     clear()
     rates |= zip(["random-write", "random-read"], run("filluniquerandom,multireadrandom"))
-    rates["memory-read"] = run("multireadrandom,multireadrandom", "--use_existing_db=1", f"--num={ROWS // 10}",
-                               f"--reads={ROWS}")[1]
+    rates["memory-read"] = run("multireadrandom,multireadrandom", "--use_existing_db=1",
+                               f"--num={ROWS // 10}", f"--reads={ROWS}")[1]
     return rates
 
 
@@ -90,9 +94,9 @@ def table(results: Results) -> None:
         if work in rocksdb:
             measured += f", {ours[work] / rocksdb[work]:.1f}× RocksDB"
         results.rows.append(Row(name, measured, "2× PostgreSQL", ratio >= 2))
-    results.rows.append(Row("One `get` from another rank's memory",
-                            f"median {ours['median']:.0f} µs, 99th percentile {ours['p99']:.0f} µs; PostgreSQL "
-                            f"{theirs['median']:.0f} and {theirs['p99']:.0f}", "100 µs", ours["median"] < 100))
+    measured = (f"median {ours['median']:.0f} µs, 99th percentile {ours['p99']:.0f} µs; "
+                f"PostgreSQL {theirs['median']:.0f} and {theirs['p99']:.0f}")
+    results.rows.append(Row("One `get` from another rank's memory", measured, "100 µs", ours["median"] < 100))
 
 
 def shuffled_cells() -> Path:
@@ -119,19 +123,22 @@ def table_load(results: Results) -> None:
         raise SystemExit("the table has other cells than were loaded")
     ratio = seconds["db_bench"] / seconds["table load"]
     results.rows.append(Row("`table load` of a million rows in random order",
-                            f"{seconds['table load']:.1f} s: {ratio:.1f}× `db_bench` `fillrandom`", "2×", ratio >= 2))
+                            f"{seconds['table load']:.1f} s: {ratio:.1f}× `db_bench` `fillrandom`", "2×",
+                            ratio >= 2))
 
 
 def table_large(results: Results) -> None:
     def run(rows: int) -> Rates:
-        measure = shell('exec /usr/bin/time -o "$TMPDIR/usage-$OMPI_COMM_WORLD_RANK" -f %M "$@"')
+        measure = shell('exec /usr/bin/time -o "$TMPDIR/usage-$OMPI_COMM_WORLD_RANK" -f "%M %O" "$@"')
         rates = on_mrapp(256, rows, "random-write", "random-scan", wrapper=measure)
-        return rates | {"peak": int((SCRATCH / "usage-1").read_text()) / 1024}
+        peak, sectors = map(int, (SCRATCH / "usage-1").read_text().split())
+        return rates | {"peak": peak / 1024, "bytes written for each": sectors * 512 / (rows * 1000)}
 
     bare, small, large = run(1), medians([run(ROWS) for _ in range(REPEATS)]), run(10 * ROWS)
     print(f"  {bare}\n  {small}\n  {large}", file=sys.stderr)
     writes, scans = (small[work] / large[work] for work in ("random-write", "random-scan"))
     peak = large["peak"] - bare["peak"]
+    measured = (f"{peak:.0f} MiB above a server with one row; writes take {writes:.2f}× the time per byte, "
+                f"and scans {scans:.2f}×")
     results.rows.append(Row("Ten million rows in random order against one million, at `--memory 256M`",
-                            f"{peak:.0f} MiB above a server with one row; writes take {writes:.2f}× the time per "
-                            f"byte, and scans {scans:.2f}×", "256 MiB; 1.5×", peak <= 256 and max(writes, scans) <= 1.5))
+                            measured, "256 MiB; 1.5×", peak <= 256 and max(writes, scans) <= 1.5))

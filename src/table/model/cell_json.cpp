@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <simdjson.h>
+#include <cmath>
 #include <deque>
 #include <nlohmann/json.hpp>
 
@@ -81,9 +82,14 @@ class Members {
 
   std::int64_t integer(std::string_view name, std::int64_t otherwise) {
     const auto field = take(name);
-    if (field && !field->is_null() && field->get(otherwise) != simdjson::SUCCESS)
+    if (!field || field->is_null()) return otherwise;
+    if (field->is_int64()) return field->get_int64().value_unsafe();
+    // pandas writes 5.0 in a column that has gaps.
+    double number = 0;
+    if (field->get(number) != simdjson::SUCCESS || std::abs(number) >= 0x1p53 ||
+        number != std::trunc(number))
       refuse("the field " + quote(name) + " must be a whole number of at most 63 bits");
-    return otherwise;
+    return static_cast<std::int64_t>(number);
   }
   Timestamp time() {
     const Timestamp time = integer("time", INT64_MIN);
@@ -140,6 +146,7 @@ struct CellParser::State {
     decoded.clear();
     dom::element document;
     if (const auto error = parser.parse(line.data(), line.size()).get(document)) {
+      if (line.starts_with('[')) refuse(json_array_advice);
       refuse(fmt::format("malformed JSON ({}); each line must be one whole object",
                          simdjson::error_message(error)));
     }

@@ -16,16 +16,16 @@ class Writers:
         # Outside the test's directory, in which nodes may cache names.
         self.notes = Path(tempfile.mkdtemp(dir=Path.cwd().parent))
         self.launches = 0
-        database.table("create", "t", "--family", "a:versions=2", "--family", "b", "--family", "count:versions=1",
-                       "--tablet-size", "4K")
+        database.table("create", "t", "--family", "a:versions=2", "--family", "b",
+                       "--family", "count:versions=1", "--tablet-size", "4K")
 
     def start(self, *arguments, **options):
         self.launches += 1
         (self.notes / "stop").unlink(missing_ok=True)
         store = self.database.store
         return launch.Running(self.notes, self.notes, f"l{self.launches}", f"db={self.database.path}",
-                              f"timeout={self.timeout}", *([f"store={store.path}"] if store else []), *arguments,
-                              program="table-writers", **options)
+                              f"timeout={self.timeout}", *([f"store={store.path}"] if store else []),
+                              *arguments, program="table-writers", **options)
 
     def rounds(self):
         return {path.name: os.path.getsize(path) for path in self.notes.glob("l[0-9]*")}
@@ -61,7 +61,8 @@ class Writers:
             if rounds == 0:
                 continue
             # One more round may have been under way.
-            for made in rows[f"own-{name}"]["count:"], int(shared[f"a:{name}"]), int(rows[f"checked-{name}"]["a:"]):
+            for made in (rows[f"own-{name}"]["count:"], int(shared[f"a:{name}"]),
+                         int(rows[f"checked-{name}"]["a:"])):
                 assert rounds <= made and (made <= rounds + 1 or not at_rest), name
             for number in range(1, rounds + 1):
                 assert rows[f"{number % 10}-every-{name}-{number}"] == {"b:": ""}

@@ -50,7 +50,7 @@ class Database:
 
 
 def counter(printed):
-    data = base64.b64decode(printed["value_base64"]) if "value_base64" in printed else printed["value"].encode()
+    data = printed["value"].encode() if "value" in printed else base64.b64decode(printed["value_base64"])
     assert len(data) == 8
     return int.from_bytes(data, "big", signed=True)
 
@@ -66,9 +66,9 @@ def free_ports(count):
 def make_certificate(name, authority=None):
     signed = ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key", "-addext", "basicConstraints=CA:FALSE",
               "-addext", "subjectAltName=IP:127.0.0.1"] if authority else []
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt", *signed],
-                   check=True, capture_output=True)
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                    "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt",
+                    *signed], check=True, capture_output=True)
 
 
 class Etcd:
@@ -84,12 +84,13 @@ class Etcd:
         if secure:
             make_certificate("ca")
             make_certificate("server", "ca")
-            self.flags = ["--cert-file", "server.crt", "--key-file", "server.key", "--trusted-ca-file", "ca.crt",
-                          "--client-cert-auth"]
+            self.flags = ["--cert-file", "server.crt", "--key-file", "server.key",
+                          "--trusted-ca-file", "ca.crt", "--client-cert-auth"]
 
     def __enter__(self):
         self.start(*range(len(self.clients)))
-        launch.wait_until(lambda: all("serving" in Path(f"etcd-{member}.log").read_text() for member in self.processes))
+        launch.wait_until(lambda: all("serving" in Path(f"etcd-{member}.log").read_text()
+                                      for member in self.processes))
         return self
 
     def __exit__(self, *_):
@@ -101,9 +102,11 @@ class Etcd:
             client, peer = self.clients[member], self.peers[member]
             with open(f"etcd-{member}.log", "w") as log:
                 self.processes[member] = subprocess.Popen(
-                    ["etcd", "--name", f"m{member}", "--data-dir", f"etcd-{member}", "--initial-cluster", cluster,
-                     "--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer,
-                     "--initial-advertise-peer-urls", peer, *self.flags], stdout=log, stderr=log)
+                    ["etcd", "--name", f"m{member}", "--data-dir", f"etcd-{member}",
+                     "--initial-cluster", cluster,
+                     "--listen-client-urls", client, "--advertise-client-urls", client,
+                     "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, *self.flags],
+                    stdout=log, stderr=log)
 
     def kill(self, *members):
         for member in members:

@@ -48,7 +48,8 @@ def test_put_get_delete_and_the_default_time(database):
     database.table("put", "t", "r", "g:", "3", "--time", 7)
     database.table("put", "t", "--time", 7, "s[a,b]", "f:", "")
     cells = database.scan("t", "--versions", "all")
-    assert [each["value"] for each in cells] == ["2", "1", "3", ""] and cells[0]["time"] > cells[1]["time"] > 1.7e15
+    assert [each["value"] for each in cells] == ["2", "1", "3", ""]
+    assert cells[0]["time"] > cells[1]["time"] > 1.7e15
     got = mrapp("table", "get", "t", "s[a,b]", "none", "r", "--family", "f", env={"MRAPP_DB": "db"}).stdout
     assert list(map(json.loads, got.splitlines())) == [cells[3], cells[0]]
     database.table("delete", "t", "r", "f:a", "--from", cells[0]["time"])
@@ -67,14 +68,17 @@ def test_any_bytes_survive_a_scan_and_a_load(database):
         return b"".join(generator.choices(alphabet, k=generator.randint(least, 3)))
 
     cells = {(text(1), b"f:" + text(0)): text(0) for _ in range(500)}
-    database.load([{"row_base64": base64.b64encode(row).decode(), "column_base64": base64.b64encode(column).decode(),
-                    "value_base64": base64.b64encode(value).decode()} for (row, column), value in cells.items()])
+    database.load([{"row_base64": base64.b64encode(row).decode(),
+                    "column_base64": base64.b64encode(column).decode(),
+                    "value_base64": base64.b64encode(value).decode()}
+                   for (row, column), value in cells.items()])
     printed = database.scan()
 
     def field(each, name):
         return each[name].encode() if name in each else base64.b64decode(each[name + "_base64"])
 
-    assert [((field(each, "row"), field(each, "column")), field(each, "value")) for each in printed] == sorted(cells.items())
+    assert [((field(each, "row"), field(each, "column")), field(each, "value"))
+            for each in printed] == sorted(cells.items())
     database.table("create", "copy", "--family", "f")
     database.load(printed, "copy", ranks=3)
     assert database.scan("copy") == printed
@@ -84,7 +88,8 @@ def test_files_as_people_save_them(database):
     cells = [cell("a", "f:", "1"), cell("b", "f:", "2")]
     changes = [{"row": "c", "changes": [{"set": "f:", "value": "3", "time": 1}]}]
     for name, lines in ("load", cells), ("apply", changes):
-        Path(name).write_bytes(b"\xef\xbb\xbf" + json_lines(lines).replace("\n", "\r\n \r\n").strip().encode())
+        text = json_lines(lines).replace("\n", "\r\n \r\n").strip()
+        Path(name).write_bytes(b"\xef\xbb\xbf" + text.encode())
         subprocess.run(["gzip", name], check=True)
         database.table(name, "t", name + ".gz")
     assert database.scan() == [*cells, cell("c", "f:", "3")]
@@ -106,13 +111,22 @@ def test_files_as_people_save_them(database):
     ("apply", '{"row": "r", "changes": [{"delete": "f:", "form": 5}]}', "'form' is unknown"),
     ("apply", '{"row": "r", "changes": [{"delete_row": false}]}', "must be true"),
     ("apply", '[{"row": "r", "changes": []}]', "JSON array"),
-], ids=range(12))
+    ("load", '[', "JSON array"),
+    ("load", '{"row": "r", "column": "f:", "value": "", "time": 1.5}', "whole number"),
+    ("load", '{"row": "r", "column": "f:", "value": "", "time": 9007199254740993.0}', "whole number"),
+], ids=range(15))
 def test_a_bad_line_is_named_by_its_place_and_nothing_is_changed(database, verb, line, cause):
-    good = json_lines([cell("a", "f:", "") if verb == "load" else {"row": "a", "changes": [{"increment": "f:"}]}])
+    mutation = {"row": "a", "changes": [{"increment": "f:"}]}
+    good = json_lines([cell("a", "f:", "") if verb == "load" else mutation])
     Path("in").write_text(good + line + "\n")
     done = database.table(verb, "t", "in", status=None)
     assert done.returncode in (1, 2) and cause in done.stderr and f"offset {len(good)} of 'in'" in done.stderr
     assert database.scan() == []
+
+
+def test_a_time_may_be_written_as_pandas_writes_it(database):
+    database.load([cell("a", "f:", "v", 1700000000000001.0)])
+    assert '"time": 1700000000000001,' in database.table("scan", "t").stdout
 
 
 @pytest.mark.parametrize("arguments, cause", [
@@ -159,7 +173,8 @@ def test_families_are_stored_compressed_and_read_apart_and_their_space_is_freed(
 
 
 def test_a_damaged_sstable_is_named_and_gives_no_wrong_or_partial_row(database):
-    cells = [cell(f"r{row:04}", column, os.urandom(200).hex()) for row in range(2000) for column in ("f:", "g:")]
+    cells = [cell(f"r{row:04}", column, os.urandom(200).hex()) for row in range(2000)
+             for column in ("f:", "g:")]
     database.load(cells)
     damaged, = database.sstables()
     flip_a_bit(damaged, damaged.stat().st_size * 9 // 10)

@@ -115,9 +115,17 @@ def test_a_frozen_launch_that_has_been_taken_over_acknowledges_nothing_more():
 def test_a_damaged_log_is_named_and_can_be_given_up():
     database = Database()
     writers = Writers(database)
+
+    def is_stopped_with_writes_in_a_log(running):
+        assert writers.wait_for_progress(running)
+        running.send(0, signal.SIGSTOP)
+        if any(path.stat().st_size > 200 for path in Path("db/logs").iterdir()):
+            return True
+        running.send(0, signal.SIGCONT)
+        return False
+
     with writers.start() as running:
-        wait_until(lambda: writers.wait_for_progress(running) and running.send(0, signal.SIGSTOP) is None and (
-            any(path.stat().st_size > 200 for path in Path("db/logs").iterdir()) or running.send(0, signal.SIGCONT)))
+        wait_until(lambda: is_stopped_with_writes_in_a_log(running))
     assert sum(each["memtable_bytes"] for each in database.describe()["families"].values()) > 0
     log = max(Path("db/logs").iterdir(), key=os.path.getsize)
     log.chmod(0o600)

@@ -21,7 +21,8 @@ def files_in(etcd, kind):
 
 
 def master_rank(etcd):
-    return next((int.from_bytes(address[8:12], "little") for address in files_in(etcd, b"master/lock").values()), None)
+    return next((int.from_bytes(address[8:12], "little")
+                 for address in files_in(etcd, b"master/lock").values()), None)
 
 
 def test_the_suite_of_the_embedded_service_passes():

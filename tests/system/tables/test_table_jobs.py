@@ -84,7 +84,8 @@ def test_refusals(arguments, cause):
 def test_a_resumed_job_keeps_its_snapshot_and_no_row_shows_before_the_commit(tmp_path):
     database = loaded()
     command = ["invert", "table:t", "-o", "table:u", "-R", 3, "--split-size", 1, *database.options]
-    with Running(tmp_path, *command, program="table-jobs", ranks=2, env={"TROUBLE_REDUCE_GATE": "6 never"}) as running:
+    with Running(tmp_path, *command, program="table-jobs", ranks=2,
+                 env={"TROUBLE_REDUCE_GATE": "6 never"}) as running:
         assert running.wait_for("publish")
         assert database.scan("u") == []
     database.table("delete", "t", "r000")
@@ -95,8 +96,9 @@ def test_a_resumed_job_keeps_its_snapshot_and_no_row_shows_before_the_commit(tmp
     assert not list(Path("db/jobs").iterdir())
 
 
-@pytest.mark.parametrize("job, path", [("invert", "/db/data/load-"), ("invert", "/manifest-"), ("invert", "/_SUCCESS"),
-                                       ("chain", "/u/_SUCCESS")])
+@pytest.mark.parametrize("job, path",
+                         [("invert", "/db/data/load-"), ("invert", "/manifest-"), ("invert", "/_SUCCESS"),
+                          ("chain", "/u/_SUCCESS")])
 def test_a_kill_at_each_step_of_a_load_gives_all_rows_once_or_none(tmp_path, job, path):
     database = loaded()
     for step in range(1, 100, 3 if "manifest" in path else 1):
@@ -126,7 +128,8 @@ def test_only_the_winning_attempts_writes_count(options):
     maps = report("out")["map_tasks"]
     assert maps["backups"] > 0 and maps["failed"] > 0 and report("out")["counters"]["seen"] == len(LINES)
     assert database.counters() == {"seed": 0x0101010101010101, **Counter(LINES)}
-    assert sorted(path.name for path in Path("out").glob("_*")) == ["_SUCCESS", "_report.html", "_report.json"]
+    assert sorted(path.name for path in Path("out").glob("_*")) == ["_SUCCESS", "_report.html",
+                                                                    "_report.json"]
 
 
 @pytest.mark.parametrize("path, step", [("/db/logs/", 9), ("/db/logs/", 14), ("/out/_SUCCESS", 1)])
@@ -144,12 +147,14 @@ def test_a_kill_while_the_writes_are_made_still_counts_each_once(tmp_path, path,
     assert database.counters() == Counter(lines)
 
 
-@pytest.mark.parametrize("misuse, cause", [("increment", "use RowMutation::add"), ("check", "checked mutation"),
-                                           ("drop", "change a table's rules"), ("family", "no family 'g'")])
+@pytest.mark.parametrize("misuse, cause",
+                         [("increment", "use RowMutation::add"), ("check", "checked mutation"),
+                          ("drop", "change a table's rules"), ("family", "no family 'g'")])
 def test_what_cannot_wait_is_refused_in_a_task(misuse, cause):
     database = make()
     Path("in").write_text("line\n")
-    assert cause in database.run("table-jobs", "direct", "in", "-o", "out", "--misuse", misuse, status=1).stderr
+    assert cause in database.run("table-jobs", "direct", "in", "-o", "out", "--misuse", misuse,
+                                 status=1).stderr
     assert database.scan() == []
 
 
@@ -168,7 +173,8 @@ def test_a_task_appends_to_the_store_once_through_backups_and_a_killed_commit(tm
 
 def test_the_webtable_example():
     Path("pages").write_text('http://www.abc.com\t<a href="http://www.cnn.com">news</a>\n'
-                             'http://my.look.ca/x\t<a href="http://www.cnn.com">CNN.com</a> <a href="b.org/">b</a>\n'
+                             'http://my.look.ca/x\t<a href="http://www.cnn.com">CNN.com</a> '
+                             '<a href="b.org/">b</a>\n'
                              "http://www.cnn.com\t<html>\n")
     done = run("example-webtable", "db", "pages", ranks=3)
     assert done.stdout == "com.cnn.www anchor:ca.look.my/x CNN.com\ncom.cnn.www anchor:org.c-span.www CNN\n"

@@ -28,4 +28,5 @@ class Mrapp(CMakePackage):  # type: ignore
     depends_on("curl", when="+etcd")
 
     def cmake_args(self) -> list[str]:
-        return [self.define_from_variant(f"MR_{name.upper()}", name) for name in ("codecs", "serve", "tables", "etcd")]
+        return [self.define_from_variant(f"MR_{name.upper()}", name)
+                for name in ("codecs", "serve", "tables", "etcd")]
