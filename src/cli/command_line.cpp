@@ -189,6 +189,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   }
   options.inputs = stored->patterns;
   options.files_from = stored->files_from;
+  options.reducers = stored->reduces;
   options.compress = stored->compress;
   options.delimiter = stored->delimiter;
   options.record_size = stored->record_size;

@@ -203,6 +203,17 @@ def test_a_status_that_does_not_count_and_a_script_that_changed():
     assert result(b"a\n", *failing, "-D", "stream.non.zero.exit.is.failure=false") == b"a\t\n"
 
 
+@pytest.mark.parametrize("reducers", [["-R", 3], ["-numReduceTasks", 3], ["-R", 3, "-reducer", "NONE"]])
+def test_resume_keeps_the_number_of_reducers(reducers):
+    command = [*script(f"test -e {Path('go').absolute()} && cat"), *reducers]
+    stream(b"a\nb\nc\n", *command, status=1)
+    Path("go").touch()
+    mrapp("resume", "out")
+    resumed = outputs("out")
+    stream(b"a\nb\nc\n", *command)
+    assert resumed == outputs("out") and len(resumed) == (1 if "NONE" in reducers else 3)
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_no_process_is_left_behind(tmp_path, number):
     Path("in").write_text("a\n")
