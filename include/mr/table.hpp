@@ -57,7 +57,7 @@ class BatchWriter {
   BatchWriter(BatchWriter&&) = default;
   BatchWriter& operator=(BatchWriter&&) = delete;
   // It flushes, unless an exception is in flight.
-  ~BatchWriter() noexcept(false);
+  ~BatchWriter() noexcept(false);  // NOLINT(bugprone-exception-escape)
 
   void apply(const RowMutation& mutation);
   void put(std::string_view row, std::string_view column, std::string_view value,

@@ -142,6 +142,18 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   return invocation;
 }
 
+// A table's job may be named by the directory that has its checkpoint.
+void name_table_of_output(Options& options) {
+  std::filesystem::path out = std::filesystem::path(options.output).lexically_normal();
+  if (!out.has_filename()) out = out.parent_path();
+  const std::string db = out.parent_path().parent_path() / ".";
+  if (!scheme_of(options.output).empty() || out.parent_path().filename() != "loads" ||
+      !exists(join(db, "FORMAT")))
+    return;
+  options.db = db;
+  options.output = std::string(tables::table_scheme) + out.filename().string();
+}
+
 Invocation read_resume(const std::string& command, const std::vector<std::string>& arguments,
                        std::span<const JobSpec> jobs) {
   const auto parse_into = [&](Options& options) {
@@ -150,6 +162,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
     app.add_option("OUT", options.output, "The job's output directory")->required();
     add_launch_options(app, options);
     parse(app, arguments);
+    name_table_of_output(options);
   };
   Options given;
   parse_into(given);
@@ -168,7 +181,8 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
            "; run the job's own command");
   }
   const auto job = std::ranges::find(jobs, stored->name, &JobSpec::name);
-  if (job == jobs.end()) {
+  const bool loads_table = stored->name == table_load_job().name;
+  if (job == jobs.end() && !loads_table) {
     refuse(
         fmt::format("the job in {} is {}, which this program does not have; run the job's own "
                     "command again",
@@ -176,6 +190,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   }
   Invocation invocation{
       {}, static_cast<std::uint32_t>(job - jobs.begin()), {}, stored->options, stored->directory};
+  invocation.loads_table = loads_table;
   Options& options = invocation.options;
   if (const auto state = load_state(checkpoint, stored->id, notices)) {
     apply_settings(state->settings, carried_options(options));

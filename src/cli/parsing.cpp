@@ -35,7 +35,8 @@ CLI::Validator whole_number(bool zero_allowed) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
     if (error != std::errc{} || end != text.data() + text.size() || number > INT64_MAX ||
         (number == 0 && !zero_allowed)) {
-      return zero_allowed ? "it must be a whole number" : "it must be a whole number above 0";
+      return zero_allowed ? "it must be a whole number, and not negative"
+                          : "it must be a whole number above 0";
     }
     text = std::to_string(number);
     return {};
@@ -64,9 +65,13 @@ void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, boo
 }
 
 void add_database_options(CLI::App& app, Options& options) {
+  // An unset variable in --as "$ROLE" must not mean the owner.
+  const auto not_empty = [](const std::string& text) {
+    return text.empty() ? "it cannot be empty" : "";
+  };
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
     if (app.get_option_no_throw(name) == nullptr)
-      app.add_option(name, value, help)->type_name(type)->group("Tables");
+      app.add_option(name, value, help)->type_name(type)->group("Tables")->check(not_empty);
   };
   add("--db", options.db, "DIR", "The database ($MRAPP_DB)");
   add("--as", options.role, "ROLE", "Use only what has been granted to this role");

@@ -58,10 +58,10 @@ TableStart start_job(const StageContext& stage, const tables::Directory& directo
         *ProcessWide<tables::Client>::get()->schema(tables::table_name(options.output), true));
     if (begin.afresh) begin.fingerprint = fingerprint_of(stage.job, options);
     if (begin.afresh && begin.fingerprint == schema.last_load && !start.overwrite) {
-      refuse(fmt::format(
-          "this very job has finished, and its rows are in the table {}; give --overwrite to "
-          "load them again",
-          quote(schema.name)));
+      refuse(
+          fmt::format("this same command was the last to load the table {}, and it finished; give "
+                      "--overwrite to run it again, which removes no row",
+                      quote(schema.name)));
     }
     // What is there is only the report of the table's last load.
     start.overwrite |= is_finished;

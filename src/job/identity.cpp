@@ -212,8 +212,9 @@ void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Op
   const std::string change = first_change(stored, wanted, options);
   if (!change.empty()) {
     refuse(
-        fmt::format("cannot resume the unfinished job in {}: {}; give --overwrite to start again",
-                    quote(options.output), change));
+        fmt::format("cannot resume the unfinished job in {}: {}; give --overwrite to start again{}",
+                    quote(options.output), change,
+                    options.output.starts_with("table:") ? ", which removes no row" : ""));
   }
   if (stored.program != wanted.program && !options.accept_rebuilt) {
     refuse(

@@ -145,8 +145,14 @@ CheckResult drop_damaged(const Directory& directory, double timeout) {
                                [&](const Sstable& bad) { return bad.is(sstable); });
   };
   for (const auto& [key, tablet] : manifest.catalog().tablets) {
-    if (std::ranges::any_of(tablet.sstables, is_bad))
-      std::erase_if(edit.tablets[key].emplace(tablet).sstables, is_bad);
+    if (std::ranges::none_of(tablet.sstables, is_bad)) continue;
+    std::erase_if(edit.tablets[key].emplace(tablet).sstables, is_bad);
+    // To load it again may be the repair.
+    edit.tables[tablet.table].emplace(manifest.catalog().schema(tablet.table)).last_load = 0;
+    result.problems.push_back(
+        fmt::format("cells of the table {}, in the rows from {} to {}", quote(tablet.table),
+                    tablet.rows.start.empty() ? "its start" : excerpt(tablet.rows.start),
+                    tablet.rows.end.empty() ? "its end" : excerpt(tablet.rows.end)));
   }
   for (const auto& [name, good] : result.bad_logs) {
     const std::string path = directory.log(name);

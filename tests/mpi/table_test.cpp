@@ -74,7 +74,7 @@ TEST_F(Tables, ARefusedMutationChangesNothing) {
     EXPECT_REFUSED(table.apply(RowMutation("r").set("f:new", "").add("f:n", 1)), "would overflow");
     EXPECT_REFUSED(table.put("r", "f", ""), "has no colon");
     EXPECT_REFUSED(table.put("", "f:", ""), "cannot be empty");
-    EXPECT_REFUSED(table.put("r", "f:", "", -2), "cannot be negative");
+    EXPECT_REFUSED(table.put("r", "f:", "", -2), "out of range");
     EXPECT_REFUSED(table.put(std::string(largest_row_key + 1, 'r'), "f:", ""), "limit of 64");
     EXPECT_REFUSED(table.put("r", "f:", std::string(largest_value + 1, 'v')), "limit of 16");
     EXPECT_REFUSED(table.get("r", {.qualifier = "("}), "pattern is wrong");

@@ -1,5 +1,7 @@
+#include "base/process_wide.hpp"
 #include "cli/table/command.hpp"
 #include "mr/job.hpp"
+#include "table/client/client.hpp"
 #include "table/job/active_job.hpp"
 #include "table/model/cell_json.hpp"
 #include "table/tablet/keys.hpp"
@@ -12,10 +14,16 @@ std::string loaded_table;
 // Here too, so that a wrong cell is named by its place in the input.
 struct CheckFamily {
   std::shared_ptr<tables::ActiveJob> job;
+  std::string role;
 
   void operator()(const Cell& cell) {
-    if (!job) job = tables::ActiveJob::get();
-    if (job->output) job->output->family_of(cell.column);
+    if (!job) {
+      job = tables::ActiveJob::get();
+      role = ProcessWide<tables::Client>::get()->options().role;
+    }
+    if (!job->output) return;
+    const tables::FamilySchema& family = job->output->family_of(cell.column);
+    if (!family.lets_write(role)) job->output->deny(role, "write", family);
   }
 };
 

@@ -115,7 +115,9 @@ TableCommand read_table_command(const std::string& program, std::vector<std::str
                          ->footer("Name the database with --db DIR or $MRAPP_DB. " + program +
                                   " --help has the other options.");
     if (words != nullptr) sub.add_option("NAME", command.table, "The table")->required();
-    if (most > 0) add_paths(sub, "WORDS", command.words, words);
+    if (most > 0)
+      add_paths(sub, "WORDS", command.words, words)
+          ->description(std::string(words) + "; put -- before one that starts with -");
     counts[verb] = {least, most};
     return sub;
   };

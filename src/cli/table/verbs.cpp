@@ -84,7 +84,7 @@ void check_files(const TableCommand& command, const Options& options, const Sess
     throw Error(Status::failed, "the database is damaged");
   if (!options.quiet && session.size() == 1) {
     print_lines(session.name,
-                fmt::format("verified {} in {} and the logs", format_bytes(result.bytes),
+                fmt::format("checked {} in {} and the logs", format_bytes(result.bytes),
                             counted(static_cast<std::int64_t>(result.sstables), "SSTable")));
   }
 }
@@ -128,11 +128,23 @@ void apply_files(const TableCommand& command, const Options& options) {
   make_directories(join(job.key, checkpoint_name));
   sync_directory(job.key);
   sync_directory(directory.metadata);
-  mr::read_all(lines, command.words, [&](const Lines::Record& mutation) {
-    require_no_stop();
-    if (mutation) stream.add(mutation->row(), mutation->encoded_changes());
-  });
-  stream.flush();
+  if (!afresh && !options.quiet)
+    print_lines("table apply",
+                "carrying on with these files; what an earlier run made is not made again");
+  try {
+    mr::read_all(lines, command.words, [&](const Lines::Record& mutation) {
+      require_no_stop();
+      if (mutation) stream.add(mutation->row(), mutation->encoded_changes());
+    });
+    stream.flush();
+  } catch (...) {
+    const Error error = current_error();
+    throw Error(
+        error.status() == Status::stopped ? Status::stopped : Status::failed,
+        std::string(error.what()) +
+            "\nSome of the mutations may have been made. The same command makes only the others, "
+            "unless the files are changed.");
+  }
   remove_tree(job.key);
   job.administer(tables::of_master::EndJob{});
 }

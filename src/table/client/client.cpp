@@ -101,7 +101,7 @@ void Client::forget(const std::string& table, const TabletLocation& tablet) {
 std::string Client::look_up(const std::string& table, std::string_view row, Patience& patience) {
   const std::string key = metadata_key(table, row);
   bool knows_table = false;
-  const auto ask = [&](Rank rank, std::optional<std::string> tablet) {
+  const auto ask = [&](Rank rank, const std::optional<std::string>& tablet) {
     const Reply reply = patience.await(channel_->start(rank, of_server::Locate{tablet, key}));
     if (reply.fault) return false;
     const std::lock_guard lock(mutex_);

@@ -145,7 +145,8 @@ class Planner {
 
  private:
   void require_owner() const {
-    if (!request_.role.empty()) refuse("a role cannot change a table's rules; leave out --as");
+    if (!request_.role.empty())
+      refuse("a role cannot create, alter, drop, grant or compact; leave out --as");
   }
   std::uint64_t new_number() { return ++totals.numbers; }
   const TableJob& job() const { return catalog_.jobs.at(request_.job); }
@@ -153,6 +154,7 @@ class Planner {
   const Schema& change_schema(Schema schema, const of_master::Alter& alter) {
     if (alter.tablet_size != 0) schema.tablet_size = alter.tablet_size;
     if (schema.tablet_size < smallest_tablet) refuse("a tablet's size must be at least 256 bytes");
+    if (!alter.drop.empty()) schema.last_load = 0;
     for (const std::string& name : alter.drop)
       schema.families.erase(schema.families.begin() + (&schema.at(name) - schema.families.data()));
     for (const Family& family : alter.set) {

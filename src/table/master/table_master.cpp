@@ -76,7 +76,7 @@ void TableMaster::set_tidy(bool tidy) {
   apply({.totals = std::move(totals)});
 }
 
-void TableMaster::take(of_master::GetOrders request, Call call) {
+void TableMaster::take(of_master::GetOrders request, const Call& call) {
   on_thread(
       [this, request = std::move(request), respond = call.respond] {
         poked_at_.erase(request.server);
@@ -85,7 +85,7 @@ void TableMaster::take(of_master::GetOrders request, Call call) {
       call.respond);
 }
 
-void TableMaster::take(of_master::Commit commit, Call call) {
+void TableMaster::take(of_master::Commit commit, const Call& call) {
   on_thread(
       [this, commit = std::move(commit), respond = call.respond] {
         Reply& answer = answers_.emplace_back(respond, Reply{}).second;
@@ -99,7 +99,7 @@ void TableMaster::take(of_master::Commit commit, Call call) {
       call.respond);
 }
 
-void TableMaster::take(of_master::Administer request, Call call) {
+void TableMaster::take(of_master::Administer request, const Call& call) {
   on_thread(
       [this, request = std::move(request), respond = call.respond] {
         pending_.push_back({request, respond});

@@ -18,9 +18,9 @@ class TableMaster {
               locks::Guard lock, Work on_deposed);
   ~TableMaster();
 
-  void take(of_master::GetOrders request, Call call);
-  void take(of_master::Commit commit, Call call);
-  void take(of_master::Administer request, Call call);
+  void take(of_master::GetOrders request, const Call& call);
+  void take(of_master::Commit commit, const Call& call);
+  void take(of_master::Administer request, const Call& call);
   // Once the servers have left. It waits until the unused files are gone.
   Reply close();
 

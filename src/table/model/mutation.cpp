@@ -21,7 +21,8 @@ void require_column_limits(std::string_view column, Timestamp time, std::string_
     require_at_most("qualifier", column.size() - column.find(':') - 1, largest_row_key);
   require_at_most("value", value.size(), largest_value);
   if (time < current_time || time == end_of_time)
-    refuse(fmt::format("the time {} is out of range; it cannot be negative", time));
+    refuse(
+        fmt::format("the time {} is out of range; it must be from 0 to {}", time, end_of_time - 1));
 }
 
 }  // namespace

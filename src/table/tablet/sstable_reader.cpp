@@ -104,7 +104,8 @@ class LevelReader final : public SstableReader, leveldb::RandomAccessFile {
   class Iterator final : public Source {
    public:
     Iterator(const LevelReader& reader, std::uint64_t its_sequence, ReadMode mode)
-        : reader_(reader), state_{mode.readahead} {
+        : reader_(reader) {
+      state_.most = mode.readahead;
       sequence = its_sequence;
       leveldb::ReadOptions options;
       options.fill_cache = mode.fills_cache;

@@ -124,6 +124,20 @@ def test_a_bad_line_is_named_by_its_place_and_nothing_is_changed(database, verb,
     assert database.scan() == []
 
 
+def test_an_apply_that_fails_part_of_the_way_says_so_and_is_carried_on(database):
+    database.table("put", "t", "s", "f:", "no counter")
+    Path("in").write_text(json_lines({"row": row, "changes": [{"increment": "f:"}]} for row in "asz"))
+    assert "may have been made" in database.table("apply", "t", "in", status=1).stderr
+    database.table("delete", "t", "s")
+    assert "carrying on" in database.table("apply", "t", "in").stderr
+    assert database.counters() == {"a": 1, "s": 1, "z": 1}
+
+
+def test_a_role_that_may_not_load_is_told_so_at_the_first_cell(database):
+    assert "offset 0 of 'cells.jsonl': the role" in database.load([cell("a", "f:", "")], "t", "--as", "guest",
+                                                                  status=1).stderr
+
+
 def test_a_time_may_be_written_as_pandas_writes_it(database):
     database.load([cell("a", "f:", "v", 1700000000000001.0)])
     assert '"time": 1700000000000001,' in database.table("scan", "t").stdout
@@ -137,9 +151,10 @@ def test_a_time_may_be_written_as_pandas_writes_it(database):
     (["put", "u", "r", "f:", "v"], "there is no table 'u'"),
     (["scan", "t", "--family", "h"], "no family 'h'"),
     (["scan", "t", "--as", "guest"], "may not read"),
+    (["scan", "t", "--as", ""], "cannot be empty"),
     (["drop", "t", "--as", "guest"], "a role cannot"),
     (["put", "t", "r", "f:", "v", "--memory", "1M"], "too small"),
-], ids=range(9))
+], ids=range(10))
 def test_refusals(database, arguments, cause):
     assert cause in database.table(*arguments, status=2).stderr
 

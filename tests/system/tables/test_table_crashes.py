@@ -25,16 +25,30 @@ def freeze(running, rank, seconds):
     running.send(rank, signal.SIGCONT)
 
 
+def living_servers(running):
+    return [rank for rank, pid in running.pids().items() if rank != 0 and is_running(pid)]
+
+
+def makes_progress(running, writers):
+    """An erased disk, a dead node and a frozen one may be all that have a chunk. That ends the launch."""
+    if writers.wait_for_progress(running):
+        return True
+    log = running.log.read_text()
+    assert writers.database.store and "no node of this launch has a good replica" in log, log
+    return False
+
+
 def strike(running, writers, kind, generator):
     """False if the fault has ended the launch."""
-    alive = [rank for rank, pid in running.pids().items() if rank != 0 and is_running(pid)]
-    if kind == "kill server" and len(alive) > 2:
+    alive = living_servers(running)
+    if kind == "kill server":
         running.send(generator.choice(alive), signal.SIGKILL)
     elif kind == "freeze server":
         # Until its tablets have moved, so that it wakes as a server that was wrongly thought dead.
         rank = generator.choice(alive)
         running.send(rank, signal.SIGSTOP)
-        assert writers.wait_for_progress(running), running.log.read_text()
+        if not makes_progress(running, writers):
+            return False
         time.sleep(generator.random() * writers.timeout)
         running.send(rank, signal.SIGCONT)
     elif kind == "pause master":
@@ -59,12 +73,16 @@ def test_no_acknowledged_write_is_lost_no_row_is_torn_and_counters_are_exact(tmp
     while kinds:
         nodes = NODES if store else NODES[:generator.randint(3, 5)]
         with writers.start(**on_nodes(*nodes), flags=survivor_flags()) as running:
-            goes_on = True
-            while goes_on and kinds:
-                assert writers.wait_for_progress(running), running.log.read_text()
+            assert writers.wait_for_progress(running), running.log.read_text()
+            while kinds:
                 time.sleep(generator.random() / 5)
-                fired[kinds[-1]] += 1
-                goes_on = strike(running, writers, kinds.pop(), generator)
+                kind = kinds.pop()
+                if kind == "kill server" and len(living_servers(running)) <= 2:
+                    kind = "kill master"
+                fired[kind] += 1
+                if not (strike(running, writers, kind, generator) and makes_progress(running, writers)):
+                    break
+            fired["launches that lacked a chunk"] += "has a good replica" in running.log.read_text()
         if store:
             store.fs("check")  # so that the next disk does not take a last replica
             erased = generator.choice(NODES)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from launch import Running, joined, report, run
+from launch import Running, joined, mrapp, report, run
 from store import Store
-from tables import Database, cell
+from tables import Database, cell, json_lines
 
 CELLS = [cell(f"r{row:03}", "f:", f"v{row % 7}") for row in range(300)]
 INVERTED = sorted((each["value"], "f:" + each["row"]) for each in CELLS)
@@ -44,7 +44,7 @@ def test_a_job_reads_one_table_by_tablets_and_loads_another(tmp_path, job, place
     if job == "invert" and not database.store:
         assert report("db/loads/u")["map_tasks"]["total"] == database.describe()["tablets"] > 3
         assert "done" in database.run("mrapp", "status", "table:u").stdout
-    assert "its rows are in the table 'u'" in database.run(*command, status=2).stderr
+    assert "was the last to load the table 'u'" in database.run(*command, status=2).stderr
     database.run(*command, "--overwrite")
     assert inverted(database) == sorted(2 * INVERTED)
 
@@ -57,6 +57,32 @@ def test_a_load_adds_to_what_is_there_and_is_later_than_all_of_it():
     database.load([cell("c", "f:", "more")], ranks=2)
     database.load([])
     assert database.scan() == [cell("a", "f:", "loaded"), cell("b", "f:", "second"), cell("c", "f:", "more")]
+
+
+def test_a_finished_load_is_refused_only_while_the_table_has_its_rows():
+    database = Database()
+    database.table("create", "t", "--family", "f", "--family", "g")
+    database.load([cell("a", "f:", "v")])
+    assert "was the last to load" in database.table("load", "t", "cells.jsonl", status=2).stderr
+    database.table("alter", "t", "--drop-family", "f")
+    database.table("alter", "t", "--family", "f")
+    database.table("load", "t", "cells.jsonl")
+    database.sstables()[0].write_bytes(b"")
+    assert "cells of the table 't'" in database.table("check", "--accept-loss").stderr
+    database.table("load", "t", "cells.jsonl")
+    assert database.scan() == [cell("a", "f:", "v")]
+
+
+@pytest.mark.parametrize("command", [["table", "load", "t", "in"], ["grep", "row", "in", "-o", "table:t"]])
+@pytest.mark.parametrize("name", [["db/loads/t/"], ["table:t", "--db", "db"]])
+def test_resume_carries_on_a_load(command, name):
+    database = Database()
+    database.table("create", "t", "--family", "g")
+    Path("in").write_text(json_lines([cell("a", "f:", "v")]))
+    database.run("mrapp", *command, status=1)
+    database.table("alter", "t", "--family", "f")
+    mrapp("resume", *name, ranks=2)
+    assert database.scan() == [cell("a", "f:", "v")]
 
 
 def test_jobs_on_text_see_a_table_as_json_lines():
@@ -112,7 +138,7 @@ def test_a_kill_at_each_step_of_a_load_gives_all_rows_once_or_none(tmp_path, job
             assert running.events("fault")
         assert inverted(database) in ([], INVERTED)
         again = run("table-jobs", *command, status=None)
-        assert again.returncode == 0 or "its rows are in the table" in again.stderr, again.stderr
+        assert again.returncode == 0 or "was the last to load the table" in again.stderr, again.stderr
         assert inverted(database) == INVERTED
     assert 1 < step < 97
 
