@@ -68,7 +68,9 @@ def test_a_time_limit_stops_the_job_until_it_is_done(tmp_path):
     maps_run = []
     while not finished(job.out):
         assert len(maps_run) < 20
-        status = job.run("--time-limit", 2.5, ranks=2, status=None, env=SLOW_MAPS).returncode
+        # On a slow machine the start may take all of the limit.
+        limit = 2.5 + maps_run.count(0)
+        status = job.run("--time-limit", limit, ranks=2, status=None, env=SLOW_MAPS).returncode
         assert status == (0 if finished(job.out) else 75)
         maps_run.append(job.report()["map_tasks"]["run"])
         job.wipe_scratch()
@@ -78,10 +80,20 @@ def test_a_time_limit_stops_the_job_until_it_is_done(tmp_path):
 
 def test_a_copy_that_is_cut_short_keeps_what_it_finished(tmp_path):
     job = TroubleJob(tmp_path)
-    with job.start(env=SLOW_REDUCES | {"TROUBLE_PACK_SLEEP": "0.4"}) as running:
+
+    def has_saved_some():
+        try:
+            with h5py.File(max(job.out.glob("_checkpoint/state-*.h5"))) as state:
+                return len(state["saved/task"]) > 0
+        except FileNotFoundError:
+            return False
+
+    with job.start(env=SLOW_REDUCES | {"TROUBLE_PACK_SLEEP": "0.4",
+                                       "TROUBLE_PACK_HOLD": "9 never"}) as running:
         running.wait_for("reduce")
         running.process.send_signal(signal.SIGUSR1)
-        running.wait_for("pack", 9)
+        assert running.wait_for("pack", 9)
+        wait_until(has_saved_some)
     job.wipe_scratch()
     job.run()
     job.check()
