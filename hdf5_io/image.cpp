@@ -73,8 +73,11 @@ void Image::write_raw(const std::string& path, hid_t type, std::size_t count, co
   const Handle space(H5Screate_simple(1, &size, nullptr));
   const Handle links(H5Pcreate(H5P_LINK_CREATE));
   check(H5Pset_create_intermediate_group(*links, 1));
+  // No times are stored, so that the same state gives the same bytes.
+  const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
+  check(H5Pset_obj_track_times(*creation, false));
   const Handle dataset(
-      H5Dcreate2(*file_, path.c_str(), type, *space, *links, H5P_DEFAULT, H5P_DEFAULT));
+      H5Dcreate2(*file_, path.c_str(), type, *space, *links, *creation, H5P_DEFAULT));
   if (count > 0) check(H5Dwrite(*dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, items));
 }
 
