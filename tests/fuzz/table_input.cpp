@@ -65,16 +65,14 @@ void read_log(std::string_view changes) {
 }  // namespace
 
 std::vector<std::string> seeds() {
+  const auto mutation = [](const std::string& changes) {
+    return '\1' + (R"({"row_base64": "AA==", "changes": [)" + changes + "]}");
+  };
   return {
-      std::string(1, '\0') +
-          R"({"row": "a\n", "column": "f:é", "time": 1, "value_base64": "/w=="})",
-      "\1"
-      R"({"row": "r", "changes": [{"set": "f:q", "value": "v", "time": 8}, {"increment": "f:", "by": 2}]})",
-      "\1"
-      R"({"row": "r", "changes": [{"delete": "f:q", "from": 0, "until": 9}, {"delete_family": "g"}]})",
-      "\1"
-      R"({"row_base64": "AA==", "changes": [{"delete_row": true}]})",
-      "\2\70\1\1"};
+      '\0' + std::string(R"({"row": "a\n", "column": "f:é", "time": 1, "value_base64": "/w=="})"),
+      mutation(R"({"set": "f:q", "value": "v", "time": 8}, {"increment": "f:", "by": 2})"),
+      mutation(R"({"delete": "f:q", "from": 0, "until": 9}, {"delete_family": "g"})"),
+      mutation(R"({"delete_row": true})"), "\2\70\1\1"};
 }
 
 void test(std::string_view input) try {

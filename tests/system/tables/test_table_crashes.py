@@ -145,11 +145,13 @@ def test_a_damaged_log_is_named_and_can_be_given_up():
     with writers.start() as running:
         wait_until(lambda: is_stopped_with_writes_in_a_log(running))
     assert sum(each["memtable_bytes"] for each in database.describe()["families"].values()) > 0
-    log = max(Path("db/logs").iterdir(), key=os.path.getsize)
-    log.chmod(0o600)
-    flip_a_bit(log, 60)
+    # All of them, since one may have been flushed and be waiting for its removal.
+    for log in Path("db/logs").iterdir():
+        if log.stat().st_size > 60:
+            log.chmod(0o600)
+            flip_a_bit(log, 60)
     for command in ["scan", "t"], ["check"], ["put", "t", "r", "a:", "v"]:
-        assert f"{log.name}' is damaged at offset 16" in database.table(*command, status=1).stderr
+        assert ".log' is damaged at offset 16" in database.table(*command, status=1).stderr
     assert "given up" in database.table("check", "--accept-loss").stderr
     database.table("put", "t", "r", "a:", "v")
     database.table("check")
