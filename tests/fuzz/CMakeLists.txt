@@ -39,5 +39,6 @@ mr_fuzzer(store_log LIBRARIES mr_base
           SOURCES src/store/master/catalog.cpp src/store/server/chunk_file.cpp src/store/server/disk_watchdog.cpp
                   src/store/master/log.cpp src/store/client/record_frame.cpp src/store/paths.cpp)
 mr_fuzzer(table_input LIBRARIES mr_base simdjson::simdjson nlohmann_json::nlohmann_json
-          SOURCES src/format/codec/text_check.cpp src/table/files/log.cpp src/table/model/cell_json.cpp
-                  src/table/model/cells.cpp src/table/model/mutation.cpp src/table/model/schema.cpp)
+          SOURCES src/format/read/json.cpp src/format/read/python_json.cpp src/table/files/log.cpp
+                  src/table/model/cell_json.cpp src/table/model/cells.cpp src/table/model/mutation.cpp
+                  src/table/model/schema.cpp)
