@@ -126,7 +126,7 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   add_count(app, "-R,--reducers", options.reducers, false, "Output files (by the input's size)");
   add_size(app, "--split-size", options.split_size, "Input for each map task (up to 64M, mostly)");
   app.add_option("--delimiter", options.delimiter, "What ends a record, such as '\\0' (LF or CRLF)")
-      ->check([](const std::string& text) { return text.empty() ? "it cannot be empty" : ""; });
+      ->check(not_empty);
   add_size(app, "--record-size", options.record_size, "Records have this size, and no ending");
   // A job's own option of this name is older than ours.
   if (app.get_option_no_throw("--raw") == nullptr) {

@@ -44,6 +44,8 @@ CLI::Validator whole_number(bool zero_allowed) {
   return {check, ""};
 }
 
+std::string not_empty(const std::string& text) { return text.empty() ? "it cannot be empty" : ""; }
+
 void add_size(CLI::App& app, const std::string& name, std::uint64_t& bytes, const char* help) {
   // Transforms run last first.
   app.add_option(name, bytes, help)
@@ -66,9 +68,6 @@ void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, boo
 
 void add_database_options(CLI::App& app, Options& options) {
   // An unset variable in --as "$ROLE" must not mean the owner.
-  const auto not_empty = [](const std::string& text) {
-    return text.empty() ? "it cannot be empty" : "";
-  };
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
     if (app.get_option_no_throw(name) == nullptr)
       app.add_option(name, value, help)->type_name(type)->group("Tables")->check(not_empty);

@@ -17,6 +17,8 @@ struct Answered {};
 void parse(CLI::App& app, std::vector<std::string> arguments);
 
 CLI::Validator whole_number(bool zero_allowed);
+// A check for CLI11, which returns the complaint or nothing.
+std::string not_empty(const std::string& text);
 void add_size(CLI::App& app, const std::string& name, std::uint64_t& bytes, const char* help);
 void add_time(CLI::App& app, const std::string& name, double& seconds, const char* help);
 void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, bool zero_allowed,
