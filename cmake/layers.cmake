@@ -48,8 +48,10 @@ function(mr_library)
   get_property(layers GLOBAL PROPERTY mr_layers)
   add_library(mr SHARED)
   add_library(mr::mr ALIAS mr)
-  set_target_properties(mr PROPERTIES VERSION ${PROJECT_VERSION}
-                                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  set_target_properties(mr PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(NOT SKBUILD) # a wheel would hold a copy in place of the link
+    set_target_properties(mr PROPERTIES VERSION ${PROJECT_VERSION})
+  endif()
   target_link_libraries(mr PUBLIC mr_api PRIVATE ${layers})
   target_link_options(mr PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
 endfunction()

@@ -18,6 +18,7 @@ has_header() {
 
 has_builder() { has_program ninja || has_program make; }
 has_hdf5() { has_program h5cc || has_program h5pcc || has_header hdf5.h; }
+has_python_headers() { [[ -f $("$python" -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h ]]; }
 has_postgres() { has_program pg_config && [[ -x $(pg_config --bindir)/postgres ]]; }
 
 has_libfuzzer() {
@@ -59,6 +60,12 @@ build libcpp-httplib-dev has_header httplib.h
 build libleveldb-dev has_header leveldb/table.h
 build libisal-dev has_header isa-l/crc.h
 build libcurl4-openssl-dev has_header curl/curl.h
+python python3-dev has_python_headers
+python pybind11-dev has_header pybind11/pybind11.h
+python python3-cloudpickle has_module cloudpickle
+python python3-threadpoolctl has_module threadpoolctl
+test python3-mpi4py has_module mpi4py
+test python3-venv has_module ensurepip
 test etcd-server has_program etcd
 test openssl has_program openssl
 test libgtest-dev has_header gtest/gtest.h
@@ -109,6 +116,7 @@ bench kmc has_program kmc
 bench ragout-examples test -d /usr/share/doc/ragout/examples
 bench rocksdb-tools has_program db_bench
 bench postgresql has_postgres
+bench default-jre-headless has_program java
 bench ripgrep has_program rg
 bench python3-matplotlib has_module matplotlib
 END
@@ -133,4 +141,21 @@ need() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# python_environment DIRECTORY PACKAGE...: makes one, unless it is there, for what Debian lacks. Its Python
+# has the version of the system's, so that one build of the package serves both.
+python_environment() {
+  local directory=$1 version
+  shift
+  version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  [[ $(cat "$directory/packages" 2>/dev/null) != "$version $*" ]] || return 0
+  echo "dev: installing $* in $directory" >&2
+  rm -rf "$directory"
+  if has_program micromamba; then
+    micromamba create -y -q -p "$directory" -c conda-forge "python=$version" pip "${@/#duckdb/python-duckdb}" >/dev/null
+  else
+    "$python" -m venv "$directory" && "$directory/bin/pip" install -q "$@"
+  fi
+  echo "$version $*" >"$directory/packages"
 }

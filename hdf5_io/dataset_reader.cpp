@@ -48,6 +48,7 @@ class OpenDatasets {
   }
   std::uint64_t bytes() const { return tiling_.bytes(); }
   std::size_t count() const { return datasets_.size(); }
+  const std::string& name(std::size_t dataset) const { return names_.at(dataset); }
   const h5::Shape& shape(std::size_t dataset) const { return datasets_.at(dataset)->shape(); }
   h5::Box block(std::size_t dataset) const { return whole_rows(block_, dataset); }
 
@@ -259,6 +260,8 @@ const std::vector<std::uint64_t>& Rows::shape(std::size_t dataset) const {
 }
 
 std::size_t Rows::datasets() const { return open_->count(); }
+
+const std::string& Rows::name(std::size_t dataset) const { return open_->name(dataset); }
 
 std::vector<std::uint64_t> Rows::origin(std::size_t dataset) const {
   return open_->block(dataset).origin;

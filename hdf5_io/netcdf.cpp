@@ -14,8 +14,8 @@
 namespace mr::detail::h5 {
 namespace {
 
-template <class DiskHeartbeat>
-auto with_number_type(NumberType type, DiskHeartbeat visit) {
+template <class Visit>
+auto with_number_type(NumberType type, Visit visit) {
   if (type.is_float) {
     return type.size == 4 ? visit(float{}) : type.size == 8 ? visit(double{}) : visit(0.0L);
   }

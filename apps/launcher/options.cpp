@@ -39,6 +39,7 @@ constexpr std::array<option, 10> long_options{{{"with", required_argument, nullp
                                                {"help", no_argument, nullptr, 'h'}}};
 
 int whole_number(const std::string& name, std::string_view text) {
+  if (name == "requeues" && text == "0") return 0;
   int number = 0;
   if (std::from_chars(text.begin(), text.end(), number).ptr != text.end() || number <= 0 ||
       text.size() > 9)

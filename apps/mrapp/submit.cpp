@@ -15,7 +15,7 @@ constexpr const char* usage =
     R"(Usage: mrapp submit [--dry-run] [SBATCH OPTIONS] -- JOB [OPTIONS] INPUT... -o OUT
 
 Writes mrapp-JOB-NUMBER.sbatch here and submits it; --dry-run prints it instead.
-JOB is one of mrapp's, or the path of a program of your own, with a slash in it.
+JOB is one of mrapp's, or python and a script, or the path of a program, with a slash in it.
 Options of mrapp-launch go among sbatch's, in the form --tries=3.
 )";
 
@@ -71,7 +71,16 @@ int submit_job(const Words& arguments) {
   const bool dry_run = std::erase(options, "--dry-run") > 0;
   const auto self = std::filesystem::read_symlink("/proc/self/exe");
   Words job(dashes + 1, arguments.end());
-  std::string name = "mrapp-" + std::filesystem::path(job[0]).filename().string();
+  const std::string program = std::filesystem::path(job[0]).filename();
+  const bool is_python = program.starts_with("python");
+  std::string name = "mrapp-" + program;
+  if (is_python) {
+    const auto file = std::ranges::find_if(job, [](auto& word) { return word.ends_with(".py"); });
+    if (file != job.end()) name = "mrapp-" + std::filesystem::path(*file).stem().string();
+    // This one, and not whichever a node finds first.
+    job[0] = find_program(job[0]);
+    if (job[0].empty()) throw std::invalid_argument("there is no program " + in_quotes(program));
+  }
   if (!is_plain(name)) name = "mrapp-job";
   if (job[0].find('/') == std::string::npos) {
     job.insert(job.begin(), self);

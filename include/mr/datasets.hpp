@@ -68,6 +68,7 @@ class Rows {
   std::uint64_t first() const { return first_; }
   std::size_t size() const { return size_; }
   std::size_t datasets() const;
+  const std::string& name(std::size_t dataset = 0) const;
   // A dataset's dimensions, the first being all its rows.
   const std::vector<std::uint64_t>& shape(std::size_t dataset = 0) const;
   // Where this block starts in a dataset, and its size, on each axis.

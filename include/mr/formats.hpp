@@ -64,6 +64,25 @@ class Json {
   // Throws std::invalid_argument if there is none.
   Field at(std::string_view name) const;
 
+  // Is told of each value in a document, in order. An object's names come as key().
+  class Visitor {
+   public:
+    virtual ~Visitor() = default;
+    virtual void null() = 0;
+    virtual void boolean(bool value) = 0;
+    virtual void integer(std::int64_t value) = 0;
+    virtual void large_integer(std::uint64_t value) = 0;
+    virtual void number(double value) = 0;
+    virtual void string(std::string_view value) = 0;
+    // Returns whether the member's value is wanted.
+    virtual bool key(std::string_view name) = 0;
+    virtual void begin_array() = 0;
+    virtual void begin_object() = 0;
+    virtual void end() = 0;
+  };
+  // False, with nothing visited, if the document is not strict JSON.
+  bool visit(Visitor& visitor) const;
+
  private:
   friend class JsonLines;
   struct Parser;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,8 +9,19 @@
 namespace mr {
 namespace detail {
 
-void read_all(std::unique_ptr<AnyReader> reader, const std::vector<std::string>& inputs,
-              const std::function<void(const void*)>& visit);
+// The records of some files, directories and globs.
+class RecordStream {
+ public:
+  RecordStream(std::unique_ptr<AnyReader> reader, const std::vector<std::string>& inputs);
+  ~RecordStream();
+
+  // It lasts until the next call. Null at the end.
+  const void* next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace detail
 
@@ -19,9 +29,9 @@ void read_all(std::unique_ptr<AnyReader> reader, const std::vector<std::string>&
 // how a task's setup() loads side data.
 template <class Reader, class Visit>
 void read_all(const Reader& reader, const std::vector<std::string>& inputs, Visit visit) {
-  detail::read_all(std::make_unique<Reader>(reader), inputs, [&](const void* record) {
+  detail::RecordStream records(std::make_unique<Reader>(reader), inputs);
+  while (const void* record = records.next())
     visit(*static_cast<const typename Reader::Record*>(record));
-  });
 }
 
 }  // namespace mr

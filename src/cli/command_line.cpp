@@ -16,6 +16,7 @@
 #include "format/output_names.hpp"
 #include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
+#include "mr/detail/embedding.hpp"
 #include "output/checkpoint_files.hpp"
 #include "output/output_committer.hpp"
 #include "table/job/active_job.hpp"
@@ -261,12 +262,38 @@ Invocation read_named(const std::string& program, std::vector<std::string> argum
   return invocation;
 }
 
+// In a program of one job, the word could also be an input. But then an output is named.
+bool is_command(const std::string& word, std::span<const std::string> arguments) {
+  const auto names_output = [](const std::string& each) {
+    return each.starts_with("-o") || each.starts_with("--output");
+  };
+  return !arguments.empty() && arguments[0] == word && !exists(word) &&
+         std::ranges::none_of(arguments, names_output);
+}
+
+Invocation read_unnamed(const std::string& program, const std::vector<std::string>& arguments,
+                        std::span<const JobSpec> jobs) {
+  const bool is_job = !jobs[0].program.command;
+  if (is_job && is_command("resume", arguments))
+    return read_resume(program + " resume", {arguments.begin() + 1, arguments.end()}, jobs);
+  if (!is_job || !is_command("status", arguments)) return read_job(program, arguments, jobs[0]);
+  run_status(program + " status", {arguments.begin() + 1, arguments.end()});
+  return {0};
+}
+
 }  // namespace
+
+Options parse_options(const JobSpec& job, const std::vector<std::string>& arguments) try {
+  return read_job(job.name, arguments, job).options;
+} catch (const Answered&) {
+  refuse("--help is only for a command line");
+}
 
 bool needs_ranks(const std::vector<std::string>& arguments, std::span<const JobSpec> jobs,
                  bool by_name) {
   if (only_asked_for_output()) return false;
-  if (!by_name || arguments.size() < 2) return true;
+  if (arguments.size() < 2) return true;
+  if (!by_name) return !is_command("status", std::span(arguments).subspan(1));
   const auto job = std::ranges::find(jobs, arguments[1], &JobSpec::name);
   return job == jobs.end() ? arguments[1] != "status" : !job->program.tool;
 }
@@ -277,7 +304,7 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
   arguments.erase(arguments.begin());
   try {
     Invocation invocation =
-        by_name ? read_named(program, arguments, jobs) : read_job(program, arguments, jobs[0]);
+        by_name ? read_named(program, arguments, jobs) : read_unnamed(program, arguments, jobs);
     if (!invocation.exit_status && only_asked_for_output()) {
       // A job that concludes has a last word, which only its exit status tells.
       const auto output = make_committer(invocation.options);

@@ -14,6 +14,7 @@
 #include "driver/launch.hpp"
 #include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
+#include "mr/detail/embedding.hpp"
 #include "mr/run.hpp"
 #include "rpc/callers_world.hpp"
 #include "task/signals.hpp"
@@ -38,7 +39,11 @@ Status run_invocation(const Invocation& invocation, const JobSpec& job, Session&
       !invocation.directory.empty() && chdir(invocation.directory.c_str()) == 0;
   apply_settings(invocation.job_options, job.program.options);
   const JobOutcome outcome = launch(job, invocation.options, session);
-  if (session.speaks() && outcome.status != Status::done) print_lines(job.name, outcome.message);
+  if (job.program.hand_over && session.rank() == 0) {
+    job.program.hand_over(outcome.status, outcome.message, outcome.report);
+  } else if (session.speaks() && outcome.status != Status::done) {
+    print_lines(job.name, outcome.message);
+  }
   const auto& conclude = job.program.conclude;
   return conclude && session.rank() == 0 ? conclude(outcome.status) : outcome.status;
 }
@@ -134,6 +139,20 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
 }
 
 }  // namespace
+
+bool is_one_of_several_ranks() {
+  const Launcher launcher = Launcher::find();
+  return launcher.needs_mpi() && launcher.size() != 1;
+}
+
+void join_other_ranks() {
+  if (mpi_is_running()) return;
+  const auto start_watch = watch_start("mrapp");
+  const MpiStart start = start_mpi_if_launched(Launcher::find(), {"mrapp"});
+  if (start.exit_status) refuse("the ranks cannot reach each other");
+  if (start.started) std::atexit([] { mpi_is_running() ? finish_mpi() : void(); });
+}
+
 }  // namespace detail
 
 int main(int argc, char** argv, const AnyJob& job) {

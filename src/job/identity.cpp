@@ -17,7 +17,8 @@
 namespace mr::detail {
 namespace {
 
-std::uint64_t program_checksum() {
+std::uint64_t program_checksum(const ProgramSpec& spec) {
+  if (spec.source_digest) return checksum(spec.source_digest());
   static const std::uint64_t sum = [] {
     const File program = File::open("/proc/self/exe");
     const Buffer piece(256 * KiB);
@@ -143,7 +144,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
   JobRecord record{.id = random_number(),
                    .name = job.name,
                    .types = steps_of(job),
-                   .program = program_checksum(),
+                   .program = program_checksum(job.program),
                    .directory = std::filesystem::current_path(),
                    .options = read_settings(job.program.options),
                    .patterns = options.inputs,
@@ -217,10 +218,10 @@ void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Op
                     options.output.starts_with("table:") ? ", which removes no row" : ""));
   }
   if (stored.program != wanted.program && !options.accept_rebuilt) {
-    refuse(
-        fmt::format("the program was rebuilt since the unfinished job in {} began; give "
-                    "--accept-rebuilt to keep its finished tasks, or --overwrite to start again",
-                    quote(options.output)));
+    refuse(fmt::format(
+        "the program was {} since the unfinished job in {} began; give "
+        "--accept-rebuilt to keep its finished tasks, or --overwrite to start again",
+        wanted.types.starts_with("python") ? "edited" : "rebuilt", quote(options.output)));
   }
 }
 

@@ -18,6 +18,7 @@ namespace {
 
 // The maps check every file. Looking at the first few here turns most mistakes into a refusal.
 constexpr std::size_t files_checked_early = 256;
+constexpr std::size_t fine_tasks_per_worker = 32;
 
 void check_inputs(JobRecord& record, const JobSpec& job, const Options& options, Readers& readers) {
   const bool costly = options.overwrite && exists(options.output);
@@ -43,12 +44,12 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   Readers readers(job, budget, record.delimiter, record.record_size);
   check_inputs(record, job, options, readers);
   const std::uint64_t bytes = estimated_size(record.inputs);
+  const std::size_t workers = job.make_reducer ? resources.workers : resources.first_workers;
+  const std::uint64_t usual_split = job.splits_finely
+                                        ? bytes / (fine_tasks_per_worker * workers) + 1
+                                        : default_split_size(bytes, workers);
   record.pieces =
-      make_splits(record.inputs,
-                  options.split_size != 0
-                      ? options.split_size
-                      : default_split_size(
-                            bytes, job.make_reducer ? resources.workers : resources.first_workers),
+      make_splits(record.inputs, options.split_size != 0 ? options.split_size : usual_split,
                   {[&](const InputFile& file) { return job.inputs[file.input].traits; },
                    [&](const InputFile& file) { return readers.of(file).can_split(file); }});
   readers.release();

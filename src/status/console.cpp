@@ -18,6 +18,7 @@ void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), s
 
 // mpirun gives a rank a pipe, and copies it to its own standard error.
 bool reaches_terminal() {
+  if (environment("MRAPP_LIVE_PROGRESS")) return true;
   if (environment("TERM").value_or("dumb") == "dumb") return false;
   if (isatty(STDERR_FILENO) != 0) return true;
   std::error_code ignored;

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/clock.hpp"
+#include "mr/detail/embedding.hpp"
 #include "mr/detail/numbers.hpp"
 
 namespace mr::detail {
@@ -21,6 +22,7 @@ namespace {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   const WatchedThread watched(watch, [] { _exit(1); });
+  interpreter().after_fork_in_child();
   std::string answer(sizeof(std::uint64_t), '\0');
   answer += work();
   store(answer.data(), std::uint64_t{answer.size()});
@@ -61,9 +63,11 @@ ChildEnd run_in_child(TaskWatch& watch, double timeout, const std::function<std:
   if (pipe2(pipe.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
   std::fflush(stdout);
   const pid_t parent = getpid();
+  interpreter().before_fork();
   const pid_t child = fork();
   if (child == 0) be_child(watch, parent, pipe[1], work);
   const int fork_error = errno;
+  interpreter().after_fork_in_parent();
   close(pipe[1]);
   if (child < 0) {
     close(pipe[0]);

@@ -45,15 +45,18 @@ TaskFailure blame(const TaskEnvironment& environment, const TaskOrder& order, co
   // The probe still names the last file that this worker mapped.
   const std::uint32_t file = incident.stage == Step::map ? probe.file.load() : 0;
   BadRecord record{order.task, file, probe.position, incident.key.value_or(""),
-                   escape_controls(incident.what + detail)};
+                   escape_controls(incident.what + detail.substr(0, detail.find('\n')))};
   std::string place = incident.key ? fmt::format(" on the key '{}'", record.key) : "";
   if (incident.stage == Step::map) {
     const auto piece =
         std::find_if(order.pieces.begin(), order.pieces.end(),
                      [&](const auto& each) { return each.piece.file == record.file; });
-    const bool block = map_unit(environment.job, order) == Unit::block;
+    const char* const group = group_of_records(environment, order);
     const std::string where = place_of_record(probe, piece->input.path);
-    place = fmt::format(" on the {} at {}", block ? "block of records" : "record", where);
+    place = group != nullptr ? fmt::format(" on the {} of records at {}", group, where)
+                             : " on the record at " + where;
+    // A task and its backup may fail on one group, which is no reason to skip its first record.
+    if (group != nullptr) record.position = ~std::uint64_t{order.attempt};
     // The report's file and offset are those of the archive.
     if (probe.member[0] != '\0') record.cause += " (at " + where + ')';
   }

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "base/buffer.hpp"
+#include "mr/detail/embedding.hpp"
 
 namespace mr::detail {
 namespace {
@@ -13,10 +14,13 @@ namespace {
 std::atomic<int> stop_scopes{0};
 std::array<struct sigaction, NSIG> hosts_crash_handlers;
 thread_local WatchedThread* watched = nullptr;
+Interpreter no_interpreter;
+Interpreter* current_interpreter = &no_interpreter;
 
 void on_stop(int signal) {
   const auto wish = signal == SIGUSR1 ? StopRequest::after_saving : StopRequest::at_once;
   if (wish > requested_stop) requested_stop = wish;
+  if (signal == SIGINT) interpreter().interrupt();
 }
 
 void on_crash(int signal, siginfo_t* info, void* context) {
@@ -32,6 +36,9 @@ void on_exit_call() {
 }
 
 }  // namespace
+
+void use_interpreter(Interpreter& interpreter) { current_interpreter = &interpreter; }
+Interpreter& interpreter() { return *current_interpreter; }
 
 SignalScope::SignalScope(Kind kind) {
   struct sigaction action {};
@@ -92,6 +99,7 @@ void WatchedThread::crash(int cause) {
   }
   watch_.crash = cause;
   last_act_();
+  interpreter().abandon_thread();
 
   // This thread may hold a lock of malloc's, on which the main thread then waits for ever.
   const timespec tenth{0, 100'000'000};

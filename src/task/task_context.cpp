@@ -87,7 +87,7 @@ std::int64_t& TaskContext::counter(std::string_view name) {
     return found->second;
   }
   check_name("counter", std::string(name));
-  if (name.starts_with("mr.")) {
+  if (name.starts_with("mr.") && !name.starts_with(field_counter_prefix)) {
     throw std::invalid_argument("counters that start with 'mr.' are built in; rename " +
                                 quote(name));
   }

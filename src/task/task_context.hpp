@@ -41,8 +41,10 @@ class TaskContext final : public TaskHost {
   void write_side_file(std::string_view name, std::string_view bytes) override;
   ByteSink* text() override { return text_; }
   PairSink* pairs() override { return pairs_; }
+  bool maps_singly() const override { return maps_singly_; }
 
   void set_digest(MapDigest digest) { result_.digest = digest; }
+  void set_maps_singly(bool singly) { maps_singly_ = singly; }
   void set_piece(const MapPiece& piece);
   void set_member(const Member& member);
   void set_sinks(ByteSink* text, PairSink* pairs);
@@ -74,6 +76,7 @@ class TaskContext final : public TaskHost {
   std::string work_directory_;
   ByteSink* text_ = nullptr;
   PairSink* pairs_ = nullptr;
+  bool maps_singly_ = false;
 
   std::optional<DeferredWrites::Scope>
       writes_;  // unless the job has no OUT, and so no second attempt

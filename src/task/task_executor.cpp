@@ -71,12 +71,25 @@ const InputSpec& input_of(const JobSpec& job, const TaskOrder& order) {
   return job.inputs[job.inputs[0].make_mapper ? 0 : 1];
 }
 
-}  // namespace
+bool has_failed(const TaskOrder& order) { return order.failed_before || !order.skip.empty(); }
 
 Unit map_unit(const JobSpec& job, const TaskOrder& order) {
   if (!input_of(job, order).maps_blocks) return Unit::record;
   // Blocks of one line show which line is at fault.
-  return order.failed_before || !order.skip.empty() ? Unit::line : Unit::block;
+  return has_failed(order) ? Unit::line : Unit::block;
+}
+
+// A result may depend on where batches end, so they are broken up only in order to skip.
+bool maps_singly(const TaskEnvironment& environment, const TaskOrder& order) {
+  return environment.skips_bad_records && has_failed(order);
+}
+
+}  // namespace
+
+const char* group_of_records(const TaskEnvironment& environment, const TaskOrder& order) {
+  if (map_unit(environment.job, order) == Unit::block) return "block";
+  const bool batches = input_of(environment.job, order).maps_batches;
+  return batches && !maps_singly(environment, order) ? "batch" : nullptr;
 }
 
 TaskExecutor::TaskExecutor(const TaskEnvironment& environment)
@@ -175,6 +188,7 @@ TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
   const LaunchPlan& plan = environment_.plan;
   merge_buffers_ = {};
   TaskContext context(plan, order, environment_.space, probe);
+  context.set_maps_singly(maps_singly(environment_, order));
   const auto& make_mapper = input_of(job, order).make_mapper;
   const auto body = [&](Mapper& mapper) {
     environment_.memory_input != nullptr ? map_items(context, mapper)
@@ -201,6 +215,13 @@ TaskResult TaskExecutor::map(const TaskOrder& order, Probe& probe) {
   result.output = output;
   result.output.attempt = first_output_;
   return result;
+}
+
+void TaskExecutor::preload(const TaskOrder& order) const {
+  const JobSpec& job = environment_.job;
+  const auto& load =
+      environment_.plan.is_map(order.task) ? input_of(job, order).preload : job.preload_reducer;
+  if (load) load();
 }
 
 void TaskExecutor::end_maps() {

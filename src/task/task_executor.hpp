@@ -18,6 +18,7 @@ struct TaskEnvironment {
   Budget budget;
   SpillSpace space;
   const MemoryInput* memory_input = nullptr;  // in place of files
+  bool skips_bad_records = false;
 };
 
 // User code failed. Thrown while the key that it was given still exists.
@@ -39,6 +40,8 @@ class TaskExecutor {
   // Frees the memory and closes the file that maps use. A later map takes them again.
   void end_maps();
 
+  // For a task that will run in a child. It does not throw: the task meets the same failure.
+  void preload(const TaskOrder& order) const;
   TaskResult map(const TaskOrder& order, Probe& probe);
   TaskResult reduce(const TaskOrder& order, std::vector<Segment> segments, Probe& probe);
 
@@ -58,7 +61,7 @@ class TaskExecutor {
   AttemptId first_output_ = 0;  // names that file
 };
 
-// How much of the input one call of map is given.
-Unit map_unit(const JobSpec& job, const TaskOrder& order);
+// "block" or "batch", if one call of map is given many records; otherwise null.
+const char* group_of_records(const TaskEnvironment& environment, const TaskOrder& order);
 
 }  // namespace mr::detail

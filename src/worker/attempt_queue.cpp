@@ -166,6 +166,7 @@ AttemptOutcome AttemptQueue::compute(Attempt& attempt, TaskExecutor& executor) {
 }
 
 AttemptOutcome AttemptQueue::compute_in_child(Attempt& attempt) {
+  executor_.preload(attempt.order);
   const ChildServices services;
   const ChildEnd end = run_in_child(*watch_, options_.task_timeout, [&] {
     services.use_in_child();

@@ -195,6 +195,7 @@ class Sampler final : TaskHost, PairSink {
   void write_side_file(std::string_view /*name*/, std::string_view /*bytes*/) override {}
   ByteSink* text() override { return nullptr; }
   PairSink* pairs() override { return this; }
+  bool maps_singly() const override { return true; }
 
   const JobSpec& job_;
   const SampleRequest& request_;

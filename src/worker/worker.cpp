@@ -134,6 +134,7 @@ void Worker::watch_scratch(double now) {
 void Worker::handle(LaunchPlan& plan) {
   environment_ = std::make_unique<TaskEnvironment>();
   environment_->job = job_;
+  environment_->skips_bad_records = options_.skip_bad_records > 0;
   environment_->budget = {plan.memory, scratch_.root()->in_memory, plan.reduces};
   environment_->space.scratch = scratch_.directory(plan, id_);
   environment_->space.label = scratch_label(plan.family);

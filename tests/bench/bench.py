@@ -5,6 +5,7 @@ import os
 import sys
 
 import harness
+import in_python
 import real_work
 import regression
 import resilience
@@ -21,7 +22,9 @@ BENCHMARKS = {each.__name__: each for each in [
     resilience.restart, real_work.dedup, real_work.kmers, real_work.stream,
     real_work.in_memory, store.store, store.store_put, store.store_master,
     scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
-    tables.table, tables.table_load, tables.table_large, regression.against]}
+    tables.table, tables.table_load, tables.table_large, in_python.python_wordcount,
+    in_python.python_reducer, in_python.python_json, in_python.python_parquet, in_python.python_overhead,
+    regression.against]}
 
 
 def main() -> None:

@@ -139,6 +139,8 @@ class Decoder : public Archive<Decoder<R>, false> {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
   std::string_view rest() const { return rest_; }
+  // A string of a value, with no copy.
+  std::string_view take_text() { return take(get_size()); }
 
   template <class T>
   void visit(T& item) {
@@ -202,7 +204,7 @@ class Decoder : public Archive<Decoder<R>, false> {
 
   void get_text(std::string& text) {
     if constexpr (R == Role::value) {
-      text = take(get_size());
+      text = take_text();
     } else {
       text = take(rest_.find('\0'));
       while (take(2)[1] != '\0') text.append(1, '\0').append(take(rest_.find('\0')));

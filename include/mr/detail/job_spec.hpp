@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "mr/detail/numbers.hpp"
 #include "mr/detail/probe.hpp"
 #include "mr/detail/sinks.hpp"
 #include "mr/error.hpp"
@@ -33,6 +34,9 @@ struct WriterTraits {
 
 namespace mr::detail {
 
+// Tasks may count under names with this start, though all others in "mr." are built in.
+inline constexpr std::string_view field_counter_prefix = "mr.fields.";
+
 // The engine's side of one attempt at a task.
 class TaskHost {
  public:
@@ -50,6 +54,8 @@ class TaskHost {
   virtual void write_side_file(std::string_view name, std::string_view bytes) = 0;
   virtual ByteSink* text() = 0;   // null in a map that has a reduce after it
   virtual PairSink* pairs() = 0;  // null otherwise
+  // Whether a map of batches must take one record at a time, so that a bad one can be skipped.
+  virtual bool maps_singly() const = 0;
 };
 
 struct RecordSpan {
@@ -105,14 +111,17 @@ using Reducer = UserTask<KeyGroups>;
 class Combiner {
  public:
   struct Update {
-    char* total;
+    char* total;  // the Arena keeps its size just before its key
     const Pair* pair;
+
+    std::uint32_t total_size() const { return load<std::uint32_t>(total - pair->key_size - 4); }
   };
 
   virtual ~Combiner() = default;
-  // Whether all values have one size, so that update() can work in place.
+  // Whether values mostly have one size, so that update() can work in place.
   virtual bool in_place() const = 0;
-  virtual void update(std::span<const Update> updates, Probe& probe) = 0;
+  // Returns how many it made: it stops at the first whose result does not fit.
+  virtual std::size_t update(std::span<const Update> updates, Probe& probe) = 0;
 
   virtual void start(std::string_view value) = 0;
   virtual void add(std::string_view value) = 0;
@@ -140,8 +149,10 @@ struct InputSpec {
   ReaderTraits traits;
   std::string format;  // the reader's type
   bool maps_blocks = false;
+  bool maps_batches = false;  // its reader or mapper gathers records, unless maps_singly()
   bool has_writer = false;
   std::function<std::unique_ptr<Mapper>(TaskHost&)> make_mapper;
+  std::function<void()> preload;  // called before each fork, for what all children can share
 };
 
 // How mr::main offers a job on the command line. None of it changes what the job computes.
@@ -150,6 +161,10 @@ struct ProgramSpec {
   std::vector<JobOption> options;
   std::function<void(std::vector<std::string>&)> rewrite_arguments;
   std::function<Status(Status)> conclude;
+  // Takes the outcome on rank 0, in place of the message on standard error.
+  std::function<void(Status, const std::string& message, const std::string& report)> hand_over;
+  // Stands for the job's code, where that is not the executable.
+  std::function<std::string()> source_digest;
   // Either of these runs in place of a job.
   std::function<void(const std::vector<std::string>& inputs)> command;
   std::function<int(const std::vector<std::string>& arguments)> tool;
@@ -165,9 +180,11 @@ struct JobSpec {
   std::string types;
   std::vector<std::function<std::string()>> side_data;
   std::optional<std::uint64_t> blank_records;  // in place of input files
+  bool splits_finely = false;                  // each blank record is much work
   std::vector<InputSpec> inputs{1};
   std::function<std::unique_ptr<Combiner>()> make_combiner;
   std::function<std::unique_ptr<Reducer>(TaskHost&)> make_reducer;  // empty in a map-only job
+  std::function<void()> preload_reducer;                            // as InputSpec::preload
   Partitioner partition;                                            // empty for the hash
   bool by_range = false;
   bool splits_keys = false;

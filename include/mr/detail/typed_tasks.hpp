@@ -99,7 +99,7 @@ class TypedCombiner final : public Combiner {
 
   bool in_place() const override { return fixed_size<Value> != 0; }
 
-  void update(std::span<const Update> updates, Probe& probe) override {
+  std::size_t update(std::span<const Update> updates, Probe& probe) override {
     if constexpr (fixed_size<Value> != 0) {
       for (const Update update : updates) {
         probe.look_at(update.pair);
@@ -110,6 +110,7 @@ class TypedCombiner final : public Combiner {
         store_fixed<Role::value>(update.total, combine_values(combine_, std::move(total), next));
       }
     }
+    return updates.size();
   }
 
   void start(std::string_view value) override { decode<Role::value>(value, total_); }

@@ -32,6 +32,39 @@ std::string hint_at_layout(std::string_view line) {
 
 bool is_array_of_objects(simdjson::dom::element document) { return document.at(0).is_object(); }
 
+// The parser limits the depth.
+void visit_element(simdjson::dom::element value, Json::Visitor& visitor) {
+  using Type = simdjson::dom::element_type;
+  switch (value.type()) {
+    case Type::OBJECT: {
+      const simdjson::dom::object object = value.get_object().value_unsafe();
+      visitor.begin_object();
+      for (const auto member : object) {
+        if (visitor.key(member.key)) visit_element(member.value, visitor);
+      }
+      return visitor.end();
+    }
+    case Type::ARRAY: {
+      const simdjson::dom::array array = value.get_array().value_unsafe();
+      visitor.begin_array();
+      for (const auto item : array) visit_element(item, visitor);
+      return visitor.end();
+    }
+    case Type::STRING:
+      return visitor.string(value.get_string().value_unsafe());
+    case Type::INT64:
+      return visitor.integer(value.get_int64().value_unsafe());
+    case Type::UINT64:
+      return visitor.large_integer(value.get_uint64().value_unsafe());
+    case Type::DOUBLE:
+      return visitor.number(value.get_double().value_unsafe());
+    case Type::BOOL:
+      return visitor.boolean(value.get_bool().value_unsafe());
+    default:
+      return visitor.null();
+  }
+}
+
 }  // namespace
 
 struct Json::Parser {
@@ -92,6 +125,13 @@ std::optional<Json::Field> Json::find(std::string_view name) const {
   parser_->found = simdjson::minify(value);
   if (parser_->wrapped) parser_->found = detail::unwrap_json(parser_->found);
   return Field{parser_->found};
+}
+
+bool Json::visit(Visitor& visitor) const {
+  if (parser_->is_whole_file && is_array_of_objects(parser_->document))
+    throw std::invalid_argument(detail::json_array_advice);
+  if (!parser_->wrapped) visit_element(parser_->document, visitor);
+  return !parser_->wrapped;
 }
 
 Json::Field Json::at(std::string_view name) const {

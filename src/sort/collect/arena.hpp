@@ -37,8 +37,8 @@ class Arena {
   void prefetch(std::uint32_t offset) const { __builtin_prefetch(bytes_.data() + offset); }
 
   // Calls visit(offset, pair) for each, in order.
-  template <class DiskHeartbeat>
-  void for_each(DiskHeartbeat visit) const {
+  template <class Visit>
+  void for_each(Visit visit) const {
     for (std::uint32_t offset = 0; offset < size_;) {
       // Each offset depends on the pair before, which the CPU's own prefetching does not outrun.
       prefetch(offset + 2048);

@@ -76,8 +76,11 @@ void PairCollector::take(std::span<const Pair> batch) {
   const auto updates = table_->insert(batch, arena_);
   target_.probe->look_at(batch.data());
   target_.probe->enter(Step::combine);
-  target_.combiner->update(updates, *target_.probe);
+  const std::size_t made = target_.combiner->update(updates, *target_.probe);
   target_.probe->enter(Step::engine);
+  // These come after their totals, and so must all later values of this run.
+  for (const Combiner::Update& left : updates.subspan(made)) arena_.add(*left.pair);
+  if (made < updates.size()) distinct_ = hashing_ = false;
 
   // Where keys do not repeat the table only costs. The sort still combines what it missed.
   hashed_in_run_ += batch.size();
