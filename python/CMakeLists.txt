@@ -8,6 +8,11 @@ target_link_libraries(python_core PRIVATE mr::mr fmt::fmt)
 target_compile_definitions(python_core PRIVATE MR_VERSION="${PROJECT_VERSION}")
 target_compile_options(python_core PRIVATE $<$<CONFIG:Release>:-O2> -fno-plt)
 
+# A RUNPATH would hide the interpreter's own RPATH. conda's Python would then get the system's older libstdc++
+# and libcurl through this module, and could no longer import its pyarrow.
+target_link_options(python_core PRIVATE LINKER:--disable-new-dtags)
+target_link_options(mr PRIVATE LINKER:--disable-new-dtags)
+
 # The build tree has the package as it is installed, with links for its files.
 set(package ${PROJECT_BINARY_DIR}/python/mrapp)
 set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}

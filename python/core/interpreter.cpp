@@ -33,6 +33,7 @@ void release_dropped() {
 }
 
 void drop(PyObject* object) {
+  if (object == nullptr) return;
   if (PyGILState_Check() != 0) return Py_DecRef(object);
   const std::lock_guard lock(dropped.mutex);
   dropped.objects.push_back(object);

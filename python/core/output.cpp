@@ -132,13 +132,13 @@ py::object snapshot_of(py::handle object) {
     return same;
   const Nesting nesting;
   if (PyDict_Check(item)) {
-    py::object copy = checked(PyDict_Copy(item));
+    py::object copy = PyDict_CheckExact(item) ? checked(PyDict_Copy(item)) : object.attr("copy")();
     for (const auto [name, member] : py::reinterpret_borrow<py::dict>(object)) {
       if (const py::object own = snapshot_of(member); !own.is(member)) copy[name] = own;
     }
     return copy;
   }
-  if (!PyList_Check(item) && !PyTuple_CheckExact(item))
+  if (!PyList_CheckExact(item) && !PyTuple_CheckExact(item))
     return type_name(object) == "numpy.ndarray" ? object.attr("copy")() : same;
   py::object copy = PyList_Check(item) ? checked(PySequence_List(item)) : py::object();
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(item); ++i) {

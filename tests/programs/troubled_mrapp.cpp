@@ -10,3 +10,6 @@ namespace {
 }();
 
 }  // namespace
+
+// For trouble.py, which loads this as a library.
+extern "C" void trouble_event(const char* what) { trouble::event(what); }

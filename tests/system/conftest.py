@@ -7,8 +7,11 @@ import pytest
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).with_name("support")))
-pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "slurm", "store",
+pytest.register_assert_rewrite("chaos_jobs", "datasets", "hosts", "launch", "scripts", "slurm", "store",
                                "table_writers", "tables", "trouble_job")
+from launch import BUILD  # noqa: E402, as its asserts are to be rewritten
+
+sys.path.insert(0, str(BUILD / "python"))
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +35,5 @@ def on_caching_nodes_if_asked(tmp_path, monkeypatch):
 @pytest.fixture
 def prefix(tmp_path):
     """An installation that has been moved."""
-    from launch import BUILD  # only once its asserts are to be rewritten
     subprocess.run(["cmake", "--install", BUILD, "--prefix", tmp_path / "first"], check=True)
     return (tmp_path / "first").rename(tmp_path / "moved")

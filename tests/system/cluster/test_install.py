@@ -8,11 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from launch import BUILD, ENVIRONMENT, MPIRUN, SANITIZED, SOURCE, joined, mrapp
+from launch import BUILD, ENVIRONMENT, MPIRUN, SANITIZED, SOURCE, joined, mrapp, without_checkout
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a plain program cannot load a sanitized library")
-MAY_HIDE = subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
-hides = pytest.mark.skipif(not MAY_HIDE, reason="this user may not make the namespace to hide the checkout")
 
 
 def shell(script):
@@ -22,18 +20,15 @@ def shell(script):
 
 def count_words_without_checkout(setup):
     Path("in").write_text("b a b\n")
-    hide = "".join(f"mount -t tmpfs none {shlex.quote(str(path))}; " for path in [BUILD, SOURCE])
     job = f"mrapp-launch --with {shlex.quote(MPIRUN)} --ranks 3 mrapp wordcount in -o out"
-    shell("unshare --mount bash -ec " + shlex.quote(f"{hide}{setup}; {job}"))
+    without_checkout(f"{setup}; {job}")
     assert joined("out") == b"a\t1\nb\t2\n"
 
 
-@hides
 def test_a_moved_installation_through_its_modulefile(prefix):
     count_words_without_checkout(f'eval "$(MODULEPATH={prefix}/share/modulefiles modulecmd bash load mrapp)"')
 
 
-@hides
 def test_the_deb(tmp_path):
     shell(f"cpack --config {shlex.quote(str(BUILD))}/CPackConfig.cmake -B .")
     depends = shell("dpkg-deb --field mrapp_*.deb Depends")

@@ -1,5 +1,5 @@
-"""Seeded faults on real processes. MR_CHAOS=first:last chooses the seeds, and MR_CHAOS_LOG names a file
-that gets a line for each fault that fired."""
+"""Seeded faults on real processes. MR_CHAOS=first:last chooses the seeds, MR_CHAOS_KINDS the jobs whose
+names start so, and MR_CHAOS_LOG names a file that gets a line for each fault that fired."""
 
 import os
 import random
@@ -181,7 +181,8 @@ class Chaos:
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_the_result_is_that_of_an_undisturbed_run(tmp_path, seed):
     generator = random.Random(seed)
-    kind, in_store = list(KINDS)[seed % len(KINDS)], generator.random() < 0.3
+    kinds = [kind for kind in KINDS if kind.startswith(os.environ.get("MR_CHAOS_KINDS", ""))]
+    kind, in_store = kinds[(seed + seed // len(Chaos.FAULTS)) % len(kinds)], generator.random() < 0.3
     job = ChaosJob(tmp_path, kind, in_store)
     chaos = Chaos(job, generator)
     faults = Chaos.FAULTS + [Chaos.damage_replica] * 2 * in_store

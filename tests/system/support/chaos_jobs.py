@@ -1,5 +1,6 @@
 """The jobs of the chaos test, on plain files or in the store, each with an independent answer."""
 
+import math
 from collections import Counter
 
 import launch
@@ -21,6 +22,14 @@ def counts(text):
     return [b"%s\t%d" % entry for entry in Counter(text.split()).items()]
 
 
+def counts_and_sums(text):
+    offsets = {}
+    for word, offset in map(bytes.split, words_and_offsets(text)):
+        offsets.setdefault(word, []).append(int(offset) / 10)
+    return [b"%s\t%d\t%a" % (word, len(each), math.fsum(each)) for word, each in sorted(offsets.items())]
+
+
+IN_PYTHON = [launch.PYTHON, launch.SOURCE / "tests/programs/trouble.py", launch.BUILD / "bin/trouble-library.so"]
 # The program and its arguments; its stages; and whether the output's lines are right for the text.
 KINDS = {
     "plain": (["trouble", "trouble", "--side-files"], 1, lambda lines, text: sorted(lines) == answer(text)),
@@ -35,6 +44,9 @@ KINDS = {
     "stream": (["troubled-mrapp", "stream", "-files", "map.sh,reduce.sh", "-mapper", "map.sh", "-reducer",
                 "reduce.sh"], 1, lambda lines, text: sorted(lines) == sorted(counts(text))),
 }
+if (launch.BUILD / "python/mrapp").exists():
+    KINDS["python"] = [*IN_PYTHON, "plain"], 1, lambda lines, text: sorted(lines) == counts_and_sums(text)
+    KINDS["python-stages"] = [*IN_PYTHON, "stages"], 2, lambda lines, text: lines == counts_and_sums(text)
 
 
 def write_scripts(directory):

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import shlex
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("MR_BUILD", SOURCE / "build"))
+PYTHON = sys.executable
 MPIRUN = os.environ.get("MR_MPIRUN", "mpirun")
 SANITIZED = os.environ.get("MR_SANITIZED") == "ON"
 CODECS = os.environ.get("MR_CODECS", "ON") == "ON"
@@ -23,6 +26,7 @@ ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",  # probing for fabrics doubles the time to start
+    "PYTHONPATH": str(BUILD / "python"),
     "ASAN_OPTIONS": "detect_leaks=0",
 }
 MPI_VERSION = subprocess.run([MPIRUN, "--version"], capture_output=True, text=True).stdout
@@ -59,6 +63,15 @@ def run(program, *arguments, status=0, env=None, cwd=None, **launch):
 
 def mrapp(*arguments, **options):
     return run("mrapp", *arguments, **options)
+
+
+def without_checkout(script):
+    """Runs a shell script where the source and the build are empty directories."""
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make the namespace to hide the checkout")
+    hide = "".join(f"mount -t tmpfs none {shlex.quote(str(path))}; " for path in [BUILD, SOURCE])
+    subprocess.run(["unshare", "--mount", "bash", "-ec", hide + script], env=ENVIRONMENT, check=True,
+                   timeout=PATIENCE)
 
 
 def outputs(out):
