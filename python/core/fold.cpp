@@ -35,7 +35,7 @@ bool add_floats(std::span<char> total, std::string_view later) {
 // Of numbers, or element by element of tuples or NumPy arrays.
 class Sum : public Fold {
  public:
-  explicit Sum(bool is_mean) : is_mean_(is_mean) {}
+  explicit Sum(bool is_mean) : is_mean_(is_mean) { keeps_integers_ = !is_mean; }
 
   void encode(const Item& value, Scratch& out) override {
     if (value.is_tuple) return encode_tuple(value.fields, out);
@@ -109,7 +109,7 @@ class Sum : public Fold {
   }
 
   void encode_term(const Scalar& term, Scratch& out) {
-    if (term.kind == Scalar::Kind::integer && term.fits_int64() && !has_floats_ && !is_mean_)
+    if (term.kind == Scalar::Kind::integer && term.fits_int64() && keeps_integers_)
       return out.put_tagged(Total::narrow_integer, static_cast<std::int64_t>(term.integer));
     Total total;
     if (term.kind == Scalar::Kind::object ? !total.add(ScalarOf(term.object, Subclasses::convert))
@@ -122,6 +122,7 @@ class Sum : public Fold {
     }
     // From then on an integer leaves room for a float to join it.
     has_floats_ |= total.has_floats();
+    keeps_integers_ &= !has_floats_;
     total.store(out, {has_floats_, is_mean_});
   }
   void encode_tuple(std::span<const Scalar> fields, Scratch& out) {
@@ -144,6 +145,8 @@ class Sum : public Fold {
     join(value);
   }
   void join(std::string_view later) override {
+    if (!is_empty_ && shape_.kind == scalar && later[0] == Total::narrow_integer)
+      return totals_[0].add_stored(later, is_mean_);
     const std::size_t count = take_shape(later, later_);
     if (is_empty_) {
       shape_ = later_;
@@ -177,7 +180,7 @@ class Sum : public Fold {
 
 class Count final : public Sum {
  public:
-  Count() : Sum(false) {}
+  Count() : Sum(false) { keeps_integers_ = false; }
   void encode(const Item& /*value*/, Scratch& out) override {
     out.put_tagged(Total::narrow_integer, std::int64_t{1});
   }

@@ -17,6 +17,9 @@ class Fold : public detail::Combiner {
   // The result as the user sees it. The caller holds the interpreter's lock.
   virtual py::object value() = 0;
 
+  // Whether encode() would now write an int64 as encode_value() does.
+  bool keeps_integers() const { return keeps_integers_; }
+
   bool in_place() const final { return true; }
   void start(std::string_view value) final;
   void add(std::string_view value) final;
@@ -48,6 +51,8 @@ class Fold : public detail::Combiner {
   }
   // Makes one update through begin(), join() and store().
   bool update_slowly(std::span<char> total, std::string_view later);
+
+  bool keeps_integers_ = true;
 
  private:
   std::string spelling_;

@@ -27,6 +27,7 @@ class KeyEncoder {
     return is_bare ? first->bytes : encode_tagged(key);
   }
   // That of the last key. Most keys need none.
+  bool has_spelling() const { return !spelling_.empty(); }
   void put_spelling(Scratch& value) const {
     if (spelling_.empty()) return;
     value.put(spelling_mark);

@@ -1,11 +1,10 @@
 #include "output.hpp"
 
-#include <set>
-
 #include "column.hpp"
 #include "mr/detail/record_blocks.hpp"
 #include "mr/record_file.hpp"
 #include "mr/table_jobs.hpp"
+#include "python_output.hpp"
 #include "tables.hpp"
 #include "text_output.hpp"
 #include "value_codec.hpp"
@@ -22,14 +21,17 @@ class ShuffleOutput final : public Output {
     if (PyTuple_Check(record.ptr()) && fields_of(record).size() == 2) [[likely]] {
       return write_pair(fields_of(record)[0], fields_of(record)[1]);
     }
-    if (!PyDict_Check(record.ptr())) {
-      refuse(PyTuple_Check(record.ptr()) ? "a tuple of " + std::to_string(fields_of(record).size())
-                                         : "a " + type_name(record));
-    }
-    for (const auto [key, value] : py::reinterpret_borrow<py::dict>(record)) write_pair(key, value);
+    write_items(record);
   }
   void write_pair(py::handle key, py::handle value) override {
-    add(ScalarOf(key, Subclasses::convert).item(), ScalarOf(value, Subclasses::keep).item());
+    // A word and a count, which nothing else in a job outnumbers.
+    const auto word = ascii_in(key.ptr());
+    if (word && is_bare_text(*word) && PyLong_CheckExact(value.ptr()) && keeps_integers()) {
+      int overflow = 0;
+      const std::int64_t number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+      if (overflow == 0) return add_integer(*word, number);
+    }
+    add_objects(key, value);
   }
   void write_row(std::span<const Item> fields) override {
     if (fields.size() != 2) refuse(std::to_string(fields.size()) + " columns");
@@ -45,8 +47,30 @@ class ShuffleOutput final : public Output {
     raise(PyExc_TypeError, "a map that has a reduce after it gives (key, value), not " + given);
   }
 
+  [[gnu::noinline]] void write_items(py::handle record) {
+    if (!PyDict_Check(record.ptr())) {
+      refuse(PyTuple_Check(record.ptr()) ? "a tuple of " + std::to_string(fields_of(record).size())
+                                         : "a " + type_name(record));
+    }
+    for (const auto [key, value] : py::reinterpret_borrow<py::dict>(record))
+      add_objects(key, value);
+  }
+  [[gnu::noinline]] void add_objects(py::handle key, py::handle value) {
+    add(ScalarOf(key, Subclasses::convert).item(), ScalarOf(value, Subclasses::keep).item());
+  }
+  bool keeps_integers() const { return !fold_ || fold_->keeps_integers(); }
+  [[gnu::always_inline]] void add_integer(std::string_view key, std::int64_t number) {
+    std::array<char, 9> value{detail::tag::of_number<std::int64_t>()};
+    detail::store(&value[1], number);
+    pairs_.add<false, false>(key, {value.data(), value.size()});
+  }
+
   void add(const Item& key, const Item& value) {
     const std::string_view key_bytes = key_.encode(key);
+    const Scalar* const first = value.fields.data();
+    if (!value.is_tuple && first->kind == Scalar::Kind::integer && first->fits_int64() &&
+        keeps_integers() && !key_.has_spelling())
+      return add_integer(key_bytes, static_cast<std::int64_t>(first->integer));
     value_.clear();
     key_.put_spelling(value_);
     fold_ ? fold_->encode(value, value_) : encode_value(value, value_);
@@ -104,108 +128,9 @@ class CellOutput final : public Output {
   std::vector<py::handle> fields_;
 };
 
-// Near enough to bound a list of records.
-std::size_t weight_of(py::handle object, int depth) {
-  PyObject* const item = object.ptr();
-  if (PyLong_CheckExact(item) || PyFloat_CheckExact(item)) return 32;
-  if (PyUnicode_Check(item)) return 56 + static_cast<std::size_t>(PyUnicode_GET_LENGTH(item));
-  if (PyBytes_Check(item)) return 40 + static_cast<std::size_t>(PyBytes_GET_SIZE(item));
-  std::size_t weight = 64;
-  if (depth > 0 && PyDict_Check(item)) {
-    for (const auto member : py::reinterpret_borrow<py::dict>(object))
-      weight += 32 + weight_of(member.second, depth - 1);
-  } else if (depth > 0 && (PyTuple_Check(item) || PyList_Check(item))) {
-    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(item); ++i)
-      weight += weight_of(PySequence_Fast_GET_ITEM(item, i), depth - 1);
-  } else if (PyObject_CheckBuffer(item) != 0) {
-    weight += py::getattr(object, "nbytes", py::int_(0)).cast<std::size_t>();
-  }
-  return weight;
-}
-
-// A copy of the lists, dicts and arrays in a record, since a map may fill and yield the same one
-// again.
-py::object snapshot_of(py::handle object) {
-  PyObject* const item = object.ptr();
-  auto same = py::reinterpret_borrow<py::object>(object);
-  if (PyLong_CheckExact(item) || PyFloat_CheckExact(item) || PyUnicode_CheckExact(item))
-    return same;
-  const Nesting nesting;
-  if (PyDict_Check(item)) {
-    py::object copy = PyDict_CheckExact(item) ? checked(PyDict_Copy(item)) : object.attr("copy")();
-    for (const auto [name, member] : py::reinterpret_borrow<py::dict>(object)) {
-      if (const py::object own = snapshot_of(member); !own.is(member)) copy[name] = own;
-    }
-    return copy;
-  }
-  if (!PyList_CheckExact(item) && !PyTuple_CheckExact(item))
-    return type_name(object) == "numpy.ndarray" ? object.attr("copy")() : same;
-  py::object copy = PyList_Check(item) ? checked(PySequence_List(item)) : py::object();
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(item); ++i) {
-    py::object own = snapshot_of(PySequence_Fast_GET_ITEM(item, i));
-    if (own.ptr() == PySequence_Fast_GET_ITEM(item, i)) continue;
-    if (!copy) copy = checked(PySequence_List(item));
-    PyList_SetItem(copy.ptr(), i, own.release().ptr());
-  }
-  return !copy ? same : PyList_Check(item) ? copy : py::tuple(copy);
-}
-
-// Gives a writer in Python its records a list at a time.
-class PythonOutput final : public Output {
- public:
-  explicit PythonOutput(py::object part) : part_(std::move(part)) {}
-
-  void write(py::handle record) override {
-    constexpr std::size_t most_weight = 4 << 20;
-    pending_.append(snapshot_of(record));
-    ++records_;
-    if ((weight_ += weight_of(record, 4)) > most_weight) flush();
-  }
-  void write_table(py::handle table) override {
-    if (!py::hasattr(part_, "write_table")) return Output::write_table(table);
-    flush();
-    part_.attr("write_table")(converter("to_arrow")(table));
-    records_ += py::len(table);
-  }
-  void finish() override {
-    flush();
-    part_.attr("close")();
-  }
-
- private:
-  void flush() {
-    weight_ = 0;
-    if (!pending_.empty()) part_.attr("write")(std::exchange(pending_, py::list()));
-  }
-
-  const py::object part_;
-  py::list pending_;
-  std::size_t weight_ = 0;
-};
-
-// WriterTraits holds views, and a stuck task may use them after its job has ended.
-std::string_view lasting(const std::string& name) {
-  static auto& names = *new std::set<std::string>;
-  return *names.insert(name).first;
-}
-
 template <class Made>
 Sink sink_of(const WriterTraits& traits) {
   return {[](detail::TaskHost& host) { return std::make_unique<Made>(host); }, traits};
-}
-
-Sink python_sink(const py::object& open, const std::string& extension,
-                 const std::string& joined_name, const py::object& join) {
-  Sink sink{[open = SharedObject(open)](detail::TaskHost& host) {
-              return std::make_unique<PythonOutput>(open.get()(text_object(host.part_path())));
-            },
-            {lasting(extension), true, !extension.empty(), lasting(joined_name)}};
-  if (joined_name.empty()) return sink;
-  sink.join = [join = SharedObject(join)](const std::string& path, const std::string& directory,
-                                          const std::vector<std::string>& parts) {
-    in_python([&] { join.get()(text_object(path), text_object(directory), text_objects(parts)); });
-  };
-  return sink;
 }
 
 }  // namespace
@@ -232,6 +157,7 @@ void bind_outputs(py::module_& module) {
                   [] { return sink_of<RecordFileOutput>(RecordFile<int, int>::writer_traits); })
       .def_static("table", [] { return sink_of<CellOutput>(TableOutput::writer_traits); })
       .def_static("python", python_sink);
+  module.def("arrow_buffers", arrow_buffers);
 }
 
 }  // namespace mr::python

@@ -1,12 +1,14 @@
 // One field of a key or value, whether it came from a Python object, a column or the shuffle.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "interpreter.hpp"
+#include "mr/detail/numbers.hpp"
 #include "mr/detail/sinks.hpp"
 
 namespace mr::python {
@@ -43,6 +45,13 @@ struct Item {
   bool is_tuple = false;
 };
 
+// If it is a str of ASCII, as most are.
+inline std::optional<std::string_view> ascii_in(PyObject* item) {
+  if (!PyUnicode_CheckExact(item) || !PyUnicode_IS_COMPACT_ASCII(item)) return std::nullopt;
+  return std::string_view(static_cast<const char*>(PyUnicode_DATA(item)),
+                          static_cast<std::size_t>(PyUnicode_GET_LENGTH(item)));
+}
+
 // Whether an IntEnum, a date and the like count as scalars, or must keep their own type.
 enum class Subclasses : bool { keep, convert };
 
@@ -52,10 +61,9 @@ class ScalarOf : public Scalar {
  public:
   ScalarOf(py::handle given, Subclasses subclasses) {
     PyObject* const item = given.ptr();
-    if (PyUnicode_CheckExact(item) && PyUnicode_IS_COMPACT_ASCII(item)) {
+    if (const auto ascii = ascii_in(item)) {
       kind = Kind::text;
-      bytes = {static_cast<const char*>(PyUnicode_DATA(item)),
-               static_cast<std::size_t>(PyUnicode_GET_LENGTH(item))};
+      bytes = *ascii;
     } else if (PyLong_CheckExact(item)) {
       take_integer(item);
     } else {
@@ -77,9 +85,24 @@ class ScalarOf : public Scalar {
 py::object to_object(const Scalar& scalar);
 py::object to_object(const Item& item);
 py::object integer_object(__int128_t number);
+inline bool is_ascii(std::string_view text) {
+  std::uint64_t bits = 0;
+  if (text.size() < 8) {
+    for (const char byte : text) bits |= static_cast<unsigned char>(byte);
+  } else {
+    bits = detail::load<std::uint64_t>(&text.back() - 7);
+    for (std::size_t at = 0; at + 8 < text.size(); at += 8)
+      bits |= detail::load<std::uint64_t>(&text[at]);
+  }
+  return (bits & 0x8080808080808080U) == 0;
+}
 // Bytes that are not UTF-8 become lone surrogates, which are written as those bytes again.
 inline py::object text_object(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  if (text.size() < 2 || !is_ascii(text))
+    return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+  py::object ascii = checked(PyUnicode_New(std::ssize(text), 127));
+  std::memcpy(PyUnicode_DATA(ascii.ptr()), text.data(), text.size());
+  return ascii;
 }
 inline py::object bytes_object(std::string_view bytes) {
   return checked(PyBytes_FromStringAndSize(bytes.data(), std::ssize(bytes)));

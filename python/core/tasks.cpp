@@ -18,7 +18,7 @@ class Emitter {
   // None is no record; a list, a set or an iterator is many; anything else is one.
   void emit_all(const py::object& result) {
     PyObject* const given = result.ptr();
-    if (PyIter_Check(given) != 0) return emit_each(result);
+    if (PyGen_Check(given) || PyIter_Check(given) != 0) return emit_each(result);
     if (given == Py_None) return;
     const bool is_many = !PyTuple_Check(given) &&
                          (PyList_Check(given) || PyAnySet_Check(given) || PyRange_Check(given) ||
@@ -28,8 +28,13 @@ class Emitter {
 
   void emit(py::handle record) {
     probe_.beat();
+    PyTuple_Check(record.ptr()) && !takes_columns_ ? output_->write(record) : emit_any(record);
+  }
+
+ private:
+  [[gnu::noinline]] void emit_any(py::handle record) {
     if (PyTuple_Check(record.ptr())) {
-      if (!takes_columns_ || !has_columns(record)) return output_->write(record);
+      if (!has_columns(record)) return output_->write(record);
       for (ColumnRows rows(record); rows.next();) output_->write_row(rows.row());
     } else if (takes_columns_ && is_dict_of_columns(record)) {
       output_->write_table(converter("to_arrow")(record));
@@ -38,7 +43,6 @@ class Emitter {
     }
   }
 
- private:
   // Lists do not count, since a row may hold only lists.
   static bool is_dict_of_columns(py::handle record) {
     if (!PyDict_Check(record.ptr()) || PyDict_GET_SIZE(record.ptr()) == 0) return false;

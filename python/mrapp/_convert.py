@@ -143,10 +143,12 @@ def _spread(name: str, fields: Sequence[Any], top: bool) -> Iterator[tuple[str, 
         yield name, fields
 
 
-def to_columns(records: list[Any], names: Sequence[str] | None) -> dict[str, Sequence[Any]]:
-    """Dicts keep their names. The fields of tuples take `names`, or are the key and the value."""
-    columns = list(_spread("value", records, True))
-    if names is not None and not isinstance(records[0], dict):
+def to_columns(records: list[Any], names: Sequence[str] | None,
+               keys: list[Any] | None = None) -> dict[str, Sequence[Any]]:
+    """Dicts keep their names, and the fields of tuples take `names`. With `keys`, the records are values."""
+    columns = [*_spread("key", keys, False), *_spread("value", records, False)] if keys else [
+        *_spread("value", records, True)]
+    if names is not None and (keys or not isinstance(records[0], dict)):
         if len(names) != len(columns):
             raise TypeError(f"the writer has {len(names)} columns, and the records have {len(columns)} fields")
         return dict(zip(names, (column for _, column in columns)))

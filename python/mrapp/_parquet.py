@@ -20,7 +20,7 @@ except ImportError as error:
 
 BATCH_ROWS = 65536
 BATCH_BYTES = 16 << 20
-ROW_GROUP_ROWS = 1 << 20
+ROW_GROUP_ROWS = 1 << 19
 ROW_GROUP_BYTES = 32 << 20
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -172,6 +172,10 @@ def _copy(source: str, target: str, schema: Any, compression: str) -> Any:
 
 def _array(name: str, values: Sequence[Any], kind: Any) -> Any:
     try:
+        # pa.array is slower, and imports pandas, which would take 50 MB in every rank.
+        if (plain := _core.arrow_buffers(values)) and (kind is None or str(kind) == plain[0]):
+            return pa.Array.from_buffers(pa.type_for_alias(plain[0]), len(values),
+                                         [None, *map(pa.py_buffer, plain[1:])])
         # pyarrow would cut 1.5 to 1.
         if kind is not None and pa.types.is_integer(kind) and float in set(map(type, values)):
             return pa.array(values).cast(kind)
@@ -190,13 +194,17 @@ class _Part:
         self._tables: list[Any] = []
         self._rows = self._bytes = 0
 
-    def write(self, records: list[Any]) -> None:
+    def write_pairs(self, keys: list[Any], values: list[Any]) -> None:
+        self.write(values, keys)
+
+    def write(self, records: list[Any], keys: list[Any] | None = None) -> None:
         schema, names = self._format.schema, self._format.columns
         kinds = {} if schema is None else dict(zip(schema.names, schema.types))
-        columns = to_columns(records, names or list(kinds) or None)
+        columns = to_columns(records, names or list(kinds) or None, keys)
         if names:
             columns = {name: columns.get(name, [None] * len(records)) for name in names}
-        self._add(pa.table({name: _array(name, values, kinds.get(name)) for name, values in columns.items()}))
+        arrays = [_array(name, values, kinds.get(name)) for name, values in columns.items()]
+        self._add(pa.Table.from_arrays(arrays, list(columns)))
 
     def write_table(self, table: Any) -> None:
         self._add(table.select(self._format.columns) if self._format.columns else table)

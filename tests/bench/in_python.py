@@ -1,21 +1,24 @@
 """Python jobs beside Dask, PySpark, Polars and DuckDB."""
 
+import contextlib
 import os
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import corpus
-from harness import (BUILD, DATA, OUT, SCRATCH, Command, Program, Results, Row, digest, digest_in_any_order,
-                     execute, mpirun, mrapp, race, shell, time_once)
+from harness import (BUILD, DATA, ENVIRONMENT, OUT, SCRATCH, Program, Results, Row, clear, digest,
+                     digest_in_any_order, execute, mpirun, mrapp, race)
 
 JOBS = Path(__file__).with_name("python_jobs")
 PYTHON = Path(os.environ.get("MR_PYTHON_PEERS", DATA / "python")) / "bin/python"
 PACKAGE = {"PYTHONPATH": str(BUILD / "python")}
 
 
-def ours(work: str, *arguments: object, wrapper: Command = (), repeats: int = 3) -> Program:
-    return Program("mrapp", mpirun(str(PYTHON), JOBS / "with_mrapp.py", work, *arguments, "-o", OUT, "--quiet",
-                                   wrapper=wrapper), PACKAGE, repeats)
+def ours(work: str, *arguments: object, repeats: int = 3) -> Program:
+    command = mpirun(str(PYTHON), JOBS / "with_mrapp.py", work, *arguments, "-o", OUT, "--quiet")
+    return Program("mrapp", command, PACKAGE, repeats)
 
 
 def peer(name: str, work: str, source: Path) -> Program:
@@ -48,6 +51,20 @@ def add_ratio(results: Results, work: str, seconds: dict[str, float], target: fl
     results.rows.append(Row(work, f"{ratio:.1f}× the faster of Dask and PySpark", f"{target}×", ratio >= target))
 
 
+def peak_memory(program: Program) -> int:
+    """Of mpirun and its ranks together, with shared pages counted once (PSS), sampled every 50 ms."""
+    clear()
+    peak = 0
+    with subprocess.Popen(list(map(str, program.command)), env=ENVIRONMENT | program.environment) as launcher:
+        while launcher.poll() is None:
+            with contextlib.suppress(OSError, IndexError):  # a process has just ended
+                ranks = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+                peak = max(peak, sum(int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0])
+                                     for pid in [launcher.pid, *ranks]))
+            time.sleep(0.05)
+    return 1024 * peak
+
+
 def python_wordcount(results: Results) -> None:
     peers = [peer(name, "wordcount", text()) for name in ("Dask", "PySpark", "Polars")]
     seconds = race([*peers, ours("wordcount", text())], digest_in_any_order)
@@ -76,9 +93,7 @@ def python_parquet(results: Results) -> None:
     arguments = [sales, "--memory", "96M"]
     seconds = race([peer("Dask", "parquet", sales), peer("DuckDB", "parquet", sales), ours("parquet", *arguments)],
                    lambda: execute([PYTHON, JOBS / "with_peers.py", "print_parquet_digest", OUT]))
-    measure = shell('exec /usr/bin/time -o "$TMPDIR/peak-$OMPI_COMM_WORLD_RANK" -f %M "$@"')
-    time_once(ours("parquet", *arguments, wrapper=measure))
-    peak = sum(int(path.read_text()) for path in SCRATCH.glob("peak-*")) * 1024 / 1e6
+    peak = peak_memory(ours("parquet", *arguments)) / 1e6
     dask, duckdb = (seconds[name] / seconds["mrapp"] for name in ("Dask", "DuckDB"))
     work = "Python: group 100 million Parquet rows by 10 million keys"
     results.races[work] = seconds

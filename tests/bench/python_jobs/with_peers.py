@@ -61,9 +61,9 @@ def with_pyspark(work: str, source: str, out: str) -> None:
 
 def with_polars(work: str, source: str, out: str) -> None:
     import polars
-    words = polars.scan_lines(source).select(polars.col("line").str.extract_all(r"[^\s\x1c-\x1f]+")).explode("line")
-    words.drop_nulls().group_by("line").len().sink_csv(f"{out}/part-0", separator="\t", include_header=False,
-                                                       quote_style="never")
+    words = polars.scan_lines(source).select(polars.col("line").str.extract_all(r"[^\s\x1c-\x1f]+"))
+    counts = words.explode("line", empty_as_null=False).group_by("line").len()
+    counts.sink_csv(f"{out}/part-0", separator="\t", include_header=False, quote_style="never")
 
 
 def with_duckdb(work: str, source: str, out: str) -> None:
