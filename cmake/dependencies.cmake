@@ -1,5 +1,12 @@
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI 3 REQUIRED COMPONENTS CXX)
+# An active conda environment has a few of these libraries for its own use, and CMake would find them through
+# PATH. Their headers would then hide those of the system's other libraries.
+set(conda "$ENV{CONDA_PREFIX}")
+string(FIND "${CMAKE_PREFIX_PATH} $ENV{CMAKE_PREFIX_PATH} ${CMAKE_CXX_COMPILER}" "${conda}" conda_is_named)
+if(conda_is_named EQUAL -1)
+  list(APPEND CMAKE_IGNORE_PREFIX_PATH ${conda})
+endif()
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS serialization)
 find_package(Threads REQUIRED)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
