@@ -77,6 +77,7 @@ set_source_files_properties(src/base/checksum.cpp src/base/running_checksum.cpp 
                             SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(src/base/running_checksum.cpp PROPERTIES
                             COMPILE_DEFINITIONS MR_XXHASH_DISPATCH=$<BOOL:${MR_XXHASH_DISPATCH}>)
+target_compile_definitions(mr_cli PRIVATE MR_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 target_compile_definitions(mr_format PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
 target_compile_definitions(mr_lock PRIVATE MR_ETCD=$<BOOL:${MR_ETCD}>)
 target_compile_definitions(mr_table PRIVATE MR_TABLES=$<BOOL:${MR_TABLES}>)

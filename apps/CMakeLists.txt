@@ -13,7 +13,8 @@ target_link_libraries(mrapp-launch PRIVATE launcher)
 
 file(GLOB_RECURSE jobs CONFIGURE_DEPENDS mrapp/*.cpp)
 add_library(mrapp_objects OBJECT ${jobs}) # the tests link them again, with faults
-target_link_libraries(mrapp_objects PUBLIC mr::mr launcher PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB)
+target_link_libraries(mrapp_objects PUBLIC mr::mr launcher PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB
+                      Boost::headers)
 target_include_directories(mrapp_objects PRIVATE mrapp)
 mr_unite(mrapp_objects)
 if(MR_UNITY) # each job keeps its options at file scope, under names that the others use locally
@@ -26,7 +27,11 @@ add_dependencies(mrapp mrapp-launch)
 install(TARGETS mrapp mrapp-launch)
 install(DIRECTORY ../slurm/ examples/streaming/ DESTINATION ${CMAKE_INSTALL_DATADIR}/mrapp/slurm
         FILES_MATCHING PATTERN *.sbatch PATTERN *.py)
-install(FILES ../packaging/mrapp.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/mrapp PATTERN __pycache__ EXCLUDE)
+set(manual ${PROJECT_BINARY_DIR}/man1)
+install(CODE "execute_process(COMMAND [[${PROJECT_SOURCE_DIR}/packaging/make_manual.sh]] [[$<TARGET_FILE:mrapp>]]
+              [[${PROJECT_SOURCE_DIR}/packaging/introduction.roff]] [[${manual}]] COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR})
 install(FILES ../packaging/completion.bash RENAME mrapp
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 

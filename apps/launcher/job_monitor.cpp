@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -10,8 +11,22 @@
 
 namespace mrapp {
 
+std::optional<NamedOutput> ask_for_output(const Words& job, Words variables) {
+  variables.emplace_back("MRAPP_PRINT_OUTPUT=1");
+  Subprocess program(job, {.errors = Stream::inherited, .variables = variables});
+  if (program.wait() != 0) return std::nullopt;
+  Words fields;
+  std::istringstream printed(program.output() + '\0');
+  for (std::string field; std::getline(printed, field, '\0');) fields.push_back(field);
+  return fields.size() < 4 ? NamedOutput{}
+                           : NamedOutput{fields.end()[-3], !fields.end()[-2].empty()};
+}
+
 JobMonitor::JobMonitor(std::string mrapp, const Words& job, std::string out)
     : mrapp_(std::move(mrapp)), out_(std::move(out)) {
+  if (std::ranges::any_of(job,
+                          [](auto& word) { return word == "fs" || word.starts_with("store:/"); }))
+    store_ = variable("MRAPP_STORE");
   for (std::size_t i = 1; i < job.size(); ++i) {
     if (job[i - 1] == "--store") store_ = job[i];
     if (job[i].starts_with("--store=")) store_ = job[i].substr(job[i].find('=') + 1);
@@ -23,8 +38,9 @@ JobMonitor::~JobMonitor() { unlink(events_path_.c_str()); }
 JobStatus JobMonitor::status() const {
   if (out_.empty()) return {};
   try {
-    const auto json =
-        nlohmann::json::parse(Subprocess({mrapp_, "status", "--json", "--", out_}).output());
+    const auto json = nlohmann::json::parse(Subprocess({mrapp_, "status", "--json", "--", out_},
+                                                       {.variables = {"MRAPP_ASKED_BY_LAUNCHER=1"}})
+                                                .output());
     JobStatus status{.state = json.at("state"),
                      .label = json.at("launch"),
                      .lost_workers = !json.at("dead_workers").empty()};

@@ -5,6 +5,15 @@
 
 namespace mrapp {
 
+// A program on mr::main prints these between NULs, among whatever else it prints.
+struct NamedOutput {
+  std::string path;
+  bool can_be_lost = false;  // it is in a store, so only the ranks can tell whether it is whole
+};
+
+// Empty if the program refuses the command.
+std::optional<NamedOutput> ask_for_output(const Words& job, Words variables = {});
+
 // Finds out how a job is doing: from its OUT, through mrapp status, and from a file to which the
 // ranks on this node add lines.
 class JobMonitor {

@@ -7,7 +7,6 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
-#include <sstream>
 #include <thread>
 
 #include "launcher/carry_on.hpp"
@@ -36,23 +35,6 @@ int cores() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0
              ? CPU_COUNT(&allowed)
              : static_cast<int>(std::thread::hardware_concurrency());
-}
-
-// A program on mr::main prints these between NULs, among whatever else it prints.
-struct NamedOutput {
-  std::string path;
-  bool can_be_lost = false;  // it is in a store, so only the ranks can tell whether it is whole
-};
-
-// Empty if the program refuses the command.
-std::optional<NamedOutput> ask_for_output(const Words& job) {
-  Subprocess program(job, {.errors = Stream::inherited, .variables = {"MRAPP_PRINT_OUTPUT=1"}});
-  if (program.wait() != 0) return std::nullopt;
-  Words fields;
-  std::istringstream printed(program.output() + '\0');
-  for (std::string field; std::getline(printed, field, '\0');) fields.push_back(field);
-  return fields.size() < 4 ? NamedOutput{}
-                           : NamedOutput{fields.end()[-3], !fields.end()[-2].empty()};
 }
 
 // Fills in what the user has left open.

@@ -1,102 +1,170 @@
-// Three stages: find the positions of repeats, sort those, and copy the input without them.
+// Finds the positions of repeats, sorts those, and copies the input without them.
 #include <xxhash.h>
 
+#include "clusters.hpp"
+#include "input_index.hpp"
 #include "jobs.hpp"
-#include "position_list.hpp"
+#include "near_duplicates.hpp"
 
 namespace mrapp {
 namespace {
 
-std::string field;
-std::string delimiter;
+struct DedupOptions {
+  RowFormat format;
+  std::string field;
+  bool near = false;
+  double threshold = 0;
+  mr::Size shard_size;
+  unsigned parts = 0;
+
+  bool sets_parts() const { return parts != 0 || shard_size.bytes != 0; }
+} deduplication;
 
 using Hash = std::array<std::uint64_t, 2>;
 constexpr Hash blank_line{};
+constexpr Hash file_ends{0, 1};
 
 struct EmitHashes {
-  mr::Json document;
+  ComparedText compared;
+  FileRuns files;
 
-  // Empty if the field has no value, which says nothing of whether two documents are the same.
-  std::optional<Hash> hash_of(std::string_view record) {
-    mr::Json::Field compared{record};
-    if (!field.empty()) {
-      if (mr::Json::is_blank(record)) return blank_line;
-      document.parse(record);
-      compared = document.at(field);
-      if (!compared.is_string && (compared.text == "null" || compared.text == "NaN")) return {};
-    }
+  static auto noting_to(auto& out) {
+    return [&out](const Position& start, const std::string& /*name*/, std::uint64_t end) {
+      out.emit(file_ends, {start.first, end});
+    };
+  }
+  void operator()(const InputRecord& record, auto& out) {
+    if (deduplication.sets_parts())
+      files.add(out, record.offset + record.text.size() + 1, noting_to(out));
+    const Position position{out.file_index(), record.offset};
+    if (compared.is_blank(record)) return out.emit(blank_line, position);
+    const auto text = compared.of(record);
+    if (!text) return out.count("kept_null");
     // The seed keeps the string "1" apart from the number.
-    const auto hash = XXH3_128bits_withSeed(compared.text.data(), compared.text.size(),
-                                            compared.is_string ? 1 : 0);
-    return Hash{hash.high64, hash.low64};
+    const auto hash =
+        XXH3_128bits_withSeed(text->text.data(), text->text.size(), text->is_string ? 1 : 0);
+    out.emit(Hash{hash.high64, hash.low64}, position);
   }
-  void operator()(std::string_view record, auto& out) {
-    const auto hash = hash_of(record);
-    hash ? out.emit(*hash, {out.file_index(), out.offset()}) : out.count("kept_null");
-  }
+  void teardown(auto& out) { files.finish(noting_to(out)); }
 };
 
 void write_repeats(const Hash& hash, mr::Values<Position, Hash>& positions, mr::ReduceOutput& out) {
+  if (hash == file_ends) {
+    InputIndexWriter index;
+    for (const auto& [file, end] : positions) index.add({file, 0}, "", end, out);
+    return index.finish(out);
+  }
   bool first = hash != blank_line;
   for (const Position& position : positions) {
     if (std::exchange(first, false)) continue;
-    const auto bytes = to_bytes(position);
-    out.write(std::string_view(bytes.data(), bytes.size()));
+    out.write(to_bytes(position));
     out.count("dropped");
   }
 }
 
-mr::AnyJob sort_positions(mr::Options& options) {
-  options.record_size = position_size;
-  return mr::Job<std::string_view, std::string_view>("order")
-      .map([](std::string_view position, auto& out) { out.emit(position, ""); })
-      .partition_by_range()
-      .reduce([](std::string_view position, auto& /*nothing*/, auto& out) { out.write(position); });
-}
-
+// With a number of parts, it emits each record under its offset in all the input.
 struct CopyTheRest {
-  std::string directory;
+  ComparedText compared;
+  std::string repeats_directory;
+  std::string index_directory;
+  std::string first_line;
+  bool is_json = false;
   std::shared_ptr<PositionList> repeats;
+  std::shared_ptr<InputIndex> index;
+  std::string storage;
 
-  void setup() { repeats = std::make_shared<PositionList>(directory); }
-  void operator()(std::string_view text, auto& out) const {
-    Position position{out.file_index(), out.offset()};
-    if (!lines) {
-      if (!repeats->holds(position)) copy(text, delimiter, out);
-      return;
-    }
-    for (const mr::Line line : mr::lines(text)) {
-      if (!repeats->holds(position)) copy(line.text, line.ending.empty() ? "\n" : line.ending, out);
-      position.second += line.size();
-    }
+  void setup(auto& out) {
+    repeats = std::make_shared<PositionList>(repeats_directory, deduplication.near);
+    if (out.partitions() == 0) out.append(first_line);
   }
-  // Python would refuse the byte order mark that a joined file leaves before a document.
-  static void copy(std::string_view record, std::string_view ending, auto& out) {
-    while (!field.empty() && record.starts_with("\xef\xbb\xbf")) record.remove_prefix(3);
-    out.write(record, ending);
+  void operator()(InputRecord record, auto& out) {
+    const Position position{out.file_index(), record.offset};
+    if (repeats->holds(position)) return deduplication.near ? list_dropped(position, out) : void();
+    if (is_json && compared.is_blank(record)) return;
+    // Python would refuse the byte order mark that a joined file leaves before a document.
+    while (is_json && record.text.starts_with("\xef\xbb\xbf")) record.text.remove_prefix(3);
+    if (out.partitions() == 0) return out.write(record.text, record.ending);
+    out.emit(inputs().offset_of(position), with_ending(record, storage));
   }
-  bool lines = true;
+
+  const InputIndex& inputs() {
+    return *(index ? index : index = std::make_shared<InputIndex>(index_directory));
+  }
+  void list_dropped(const Position& position, mr::Task& out) {
+    storage.clear();
+    inputs().append_place(storage, position);
+    inputs().append_place(storage += '\t', repeats->partner());
+    out.named("dropped").write(storage += '\n');
+    out.count("dropped");
+  }
 };
 
+void run_dedup(mr::Pipeline& pipeline, const RecordInput& input, const std::string& field,
+               const Similarity& similarity) {
+  const ComparedText compared(field);
+  std::optional<mr::Stage> first = pipeline.run(
+      deduplication.near ? sign_records(input, compared, similarity)
+                         : input.map(mr::Job<Hash, Position>("hash"), EmitHashes{compared})
+                               .reduce(&write_repeats));
+  const mr::Stage repeats =
+      deduplication.near
+          ? sort_records(pipeline,
+                         link_to_firsts(pipeline, find_similar_pairs(pipeline, *first, similarity)),
+                         2 * position_size)
+          : sort_records(pipeline, *first, position_size);
+
+  const CopyTheRest copy{compared, repeats.path(), first->path(), input.layout.first_line(),
+                         !field.empty() && !input.layout.is_csv()};
+  const auto extent = static_cast<std::uint64_t>(first->counter("input_extent"));
+  if (!deduplication.near && !deduplication.sets_parts()) first.reset();
+  auto last = input.map(mr::Job<std::uint64_t, std::string_view>("copy"), copy);
+  if (!deduplication.sets_parts()) return pipeline.finish(last.suffix(input.layout.suffix()));
+  last.partition([extent](std::uint64_t offset, std::size_t parts) {
+        return static_cast<std::size_t>(
+            std::min<__uint128_t>(__uint128_t{offset} * parts / extent, parts - 1));
+      })
+      .reduce(WriteValues{copy.first_line})
+      .suffix(input.layout.suffix());
+  pipeline.finish(mr::Job<>("copy").choose([last, extent](mr::Options& options) -> mr::AnyJob {
+    options.reducers = parts_for(extent, deduplication.shard_size, deduplication.parts);
+    return last;
+  }));
+}
+
 mr::AnyJob choose_dedup(const mr::Options& options) {
-  delimiter = options.delimiter;
-  const bool lines = delimiter.empty() && options.record_size == 0;
-  return mr::Job<>("dedup").stages([lines](mr::Pipeline& pipeline) {
-    const mr::Stage repeats = pipeline.run(
-        mr::Job<>("order").choose(sort_positions),
-        {pipeline.run(mr::Job<Hash, Position>("hash").map(EmitHashes{}).reduce(&write_repeats))});
-    const CopyTheRest copy{repeats.path(), {}, lines};
-    mr::Job<> last("copy");
-    pipeline.finish(lines ? last.map_blocks(copy) : last.map(copy));
-  });
+  if (deduplication.threshold != 0 && !deduplication.near)
+    throw std::invalid_argument("--threshold is for --near");
+  if (deduplication.parts != 0 && deduplication.shard_size.bytes != 0)
+    throw std::invalid_argument("give -R or --shard-size, not both");
+  if (deduplication.parts > 100'000) throw std::invalid_argument("-R can be at most 100,000");
+  const Similarity similarity(deduplication.threshold == 0 ? 0.8 : deduplication.threshold);
+  const RecordInput input(deduplication.format, options);
+  const bool reads_text =
+      deduplication.near && input.layout.format == RowLayout::Format::json_lines;
+  const std::string field =
+      deduplication.field.empty() && reads_text ? "text" : deduplication.field;
+  return mr::Job<>("dedup").stages(
+      [=](mr::Pipeline& pipeline) { run_dedup(pipeline, input, field, similarity); });
 }
 
 }  // namespace
 
 mr::AnyJob dedup() {
-  return mr::Job<>("dedup", "Drop repeated lines, keeping the first of each, in input order")
-      .option("--field", field, "Compare this member of JSON Lines; /a/b for a nested one")
-      .choose(choose_dedup);
+  mr::Job<> job("dedup",
+                "Drop repeated or nearly repeated records, keeping the first, in input order");
+  job.example("--near --field text corpus.jsonl.gz -o unique")
+      .option("--field", deduplication.field,
+              "Compare this column, or member of JSON (/a/b if nested)")
+      .option("--near", deduplication.near, "Also drop those that share most of their word 5-grams")
+      .option("--threshold", deduplication.threshold, "The Jaccard similarity that is near (0.8)")
+      .option("--shard-size", deduplication.shard_size, "A part for about so much of the input")
+      .option("-R,--reducers", deduplication.parts, "So many parts (one for each map task)");
+  deduplication.format.add_to(job, [] {
+    return RowFormat::Use{.columns = deduplication.field.empty()
+                                         ? std::vector<std::string>{}
+                                         : std::vector{deduplication.field}};
+  });
+  return job.choose(choose_dedup);
 }
 
 }  // namespace mrapp

@@ -19,6 +19,16 @@ inline std::string label_prefix(const mr::MapTask& task) {
   return '\0' + std::string(reinterpret_cast<const char*>(&ordered), sizeof ordered);
 }
 
+// For a field of a line: a tab, a line break or a backslash is escaped with a backslash.
+inline std::string escaped_name(std::string_view name) {
+  std::string escaped;
+  for (const char letter : name) {
+    const std::size_t special = std::string_view("\t\n\r\\").find(letter);
+    special == std::string_view::npos ? escaped += letter : escaped += {'\\', "tnr\\"[special]};
+  }
+  return escaped;
+}
+
 inline std::string_view name_in_label(std::string_view label) {
   return label.substr(label.starts_with('\0') ? 1 + sizeof(std::uint64_t) : 0);
 }

@@ -55,6 +55,7 @@ mr::AnyJob choose_generate(mr::Options& options) {
 
 mr::AnyJob generate() {
   return mr::Job<>("generate", "Write records with random keys, 100 bytes each, for sort")
+      .example("20000000 -o records")
       .option("RECORDS", record_count, "How many")
       .option("--key-size", key_size, "The bytes of each key (10)")
       .option("--seed", seed, "Another seed gives other keys (0)")

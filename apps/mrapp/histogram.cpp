@@ -194,6 +194,7 @@ mr::AnyJob choose_histogram(mr::Options& options) {
 
 mr::AnyJob histogram() {
   return mr::Job<>("histogram", "Summarize an HDF5 or netCDF-4 dataset, given as FILE:/name")
+      .example("'run*.h5:/energy' --bins 50 -o -")
       .option("--bins", bins, "How many, of equal width (100)")
       .option("--min", range_min, "Where they start (the least finite number)")
       .option("--max", range_max, "Where they end (the greatest)")

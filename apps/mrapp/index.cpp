@@ -13,12 +13,7 @@ struct EmitPostings {
   void operator()(std::string_view text, auto& out) {
     auto& [word, number, file] = posting;
     number = out.file_index();
-    file = label_prefix(out);
-    for (const char letter : out.file()) {
-      const std::size_t special = std::string_view("\t\n\r\\").find(letter);
-      file += special == std::string_view::npos ? std::string{letter}
-                                                : std::string{'\\', "tnr\\"[special]};
-    }
+    file = label_prefix(out) + escaped_name(out.file());
     for (const std::string_view each : mr::words(text)) {
       word = each;
       out.emit(posting, 1);
@@ -51,6 +46,7 @@ void write_postings(const Posting& first, mr::Values<std::uint64_t, Posting>& co
 
 mr::AnyJob index() {
   return mr::Job<Posting, std::uint64_t>("index", "For each word, the files that hold it")
+      .example("books -o index")
       .map_blocks(EmitPostings{})
       .combine(std::plus{})
       .group_by([](const Posting& posting) -> const std::string& { return std::get<0>(posting); })

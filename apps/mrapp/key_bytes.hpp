@@ -1,6 +1,9 @@
 // Fields as bytes whose memcmp order is the order wanted.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -27,6 +30,37 @@ inline void append_text(std::string& key, std::string_view text) {
     text.remove_prefix(nul + 1);
   }
   key.append(text).append(2, '\0');
+}
+
+// Takes one of those from the start of `key`. The result may be in `storage`.
+inline std::string_view take_text(std::string_view& key, std::string& storage) {
+  storage.clear();
+  for (std::size_t nul = key.find('\0');; nul = key.find('\0')) {
+    const std::string_view piece = key.substr(0, nul);
+    const bool is_last = key[nul + 1] == '\0';
+    key.remove_prefix(nul + 2);
+    if (is_last) return storage.empty() ? piece : storage.append(piece);
+    storage.append(piece) += '\0';
+  }
+}
+
+// As GNU sort -g: what is no number comes first, then NaN, and then the numbers as long doubles.
+inline void append_general_number(std::string& key, std::string_view text) {
+  const std::string whole(text);
+  char* end = nullptr;
+  const long double number = std::strtold(whole.c_str(), &end);
+  if (end == whole.c_str() || std::isnan(number))
+    return key.push_back(end == whole.c_str() ? '0' : '1');
+  key += number == 0 ? '3' : number < 0 ? '2' : '4';
+  const std::size_t magnitude = key.size();
+  int power = 0x7fff;
+  const auto digits =
+      std::isinf(number)
+          ? 0
+          : static_cast<std::uint64_t>(std::ldexp(std::frexp(std::abs(number), &power), 64));
+  const __uint128_t bits = __uint128_t{static_cast<std::uint16_t>(power + 0x8000)} << 64U | digits;
+  for (int shift = 72; shift >= 0; shift -= 8) key += static_cast<char>(bits >> shift);
+  if (number < 0) invert_from(key, magnitude);
 }
 
 // A decimal of any length: its sign, the count of its whole digits, then the digits.

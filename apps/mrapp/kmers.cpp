@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "jobs.hpp"
+#include "top.hpp"
 
 namespace mrapp {
 namespace {
 
 unsigned k = 31;
 std::uint64_t min_count = 1;
+std::uint64_t top_kmers = 0;
 
 constexpr std::string_view letters = "ACGT";
 constexpr std::uint8_t not_a_base = 4;
@@ -37,7 +39,8 @@ void emit_kmers(std::string_view bases, auto& out) {
   }
 }
 
-void write_count(std::uint64_t kmer, auto& counts, auto& out) {
+// Calls take(text, count), unless it is too rare.
+void count_kmer(std::uint64_t kmer, auto& counts, const auto& take) {
   const std::uint64_t count = mr::sum(counts);
   if (count < min_count) return;
   static constexpr auto quartets = [] {
@@ -50,23 +53,38 @@ void write_count(std::uint64_t kmer, auto& counts, auto& out) {
   std::array<char, 32> text{};
   for (std::size_t i = 0; i < 8; ++i)
     std::memcpy(&text[4 * i], &quartets[kmer >> (56 - 8 * i) & 255U], 4);
-  out.emit(std::string_view(text.data(), k), count);
+  take(std::string_view(text.data(), k), count);
 }
+
+struct KeepCommonestKmers : Largest {
+  void operator()(std::uint64_t kmer, auto& counts, auto& /*out*/) {
+    count_kmer(kmer, counts,
+               [&](std::string_view text, std::uint64_t count) { offer_count(text, count); });
+  }
+};
 
 mr::AnyJob choose_kmers(const mr::Options& /*options*/) {
   if (k < 1 || k > 32) throw std::invalid_argument("-k must be from 1 to 32");
-  return mr::Job<std::uint64_t, std::uint64_t>("kmers")
-      .map(mr::Bases(k - 1), [](std::string_view bases, auto& out) { emit_kmers(bases, out); })
-      .combine(std::plus{})
-      .reduce([](std::uint64_t kmer, auto& counts, auto& out) { write_count(kmer, counts, out); });
+  auto job =
+      mr::Job<std::uint64_t, std::uint64_t>("kmers")
+          .map(mr::Bases(k - 1), [](std::string_view bases, auto& out) { emit_kmers(bases, out); })
+          .combine(std::plus{});
+  if (top_kmers != 0)
+    return merge_largest(job.reduce(KeepCommonestKmers{Largest(top_kmers)}, TopFile{}), top_kmers);
+  return job.reduce([](std::uint64_t kmer, auto& counts, auto& out) {
+    count_kmer(kmer, counts,
+               [&](std::string_view text, std::uint64_t count) { out.emit(text, count); });
+  });
 }
 
 }  // namespace
 
 mr::AnyJob kmers() {
   return mr::Job<>("kmers", "Count canonical k-mers in FASTA or FASTQ")
+      .example("-k 21 --min-count 2 reads.fastq.gz -o kmers")
       .option("-k", k, "Their length, at most 32 (31)")
       .option("--min-count", min_count, "Leave out rarer ones (1)")
+      .option("--top", top_kmers, top_help)
       .choose(choose_kmers);
 }
 

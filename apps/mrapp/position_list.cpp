@@ -9,19 +9,27 @@
 
 namespace mrapp {
 
-std::array<char, position_size> to_bytes(const Position& position) {
+std::string to_bytes(const Position& position) {
   const std::uint32_t file = htobe32(position.first);
   const std::uint64_t offset = htobe64(position.second);
-  std::array<char, position_size> bytes{};
+  std::string bytes(position_size, '\0');
   std::memcpy(bytes.data(), &file, sizeof file);
   std::memcpy(&bytes[sizeof file], &offset, sizeof offset);
   return bytes;
 }
 
-PositionList::PositionList(const std::string& directory) {
-  for (const auto& [path, size] : mr::list_files(directory)) {
+Position position_in(const char* bytes) {
+  Position position;
+  std::memcpy(&position.first, bytes, sizeof position.first);
+  std::memcpy(&position.second, bytes + sizeof position.first, sizeof position.second);
+  return {be32toh(position.first), be64toh(position.second)};
+}
+
+PositionList::PositionList(const std::string& directory, bool partners)
+    : record_size_(partners ? 2 * position_size : position_size) {
+  for (const auto& [path, size, estimate] : mr::list_files(directory)) {
     paths_.push_back(path);
-    starts_.push_back(starts_.back() + size / position_size);
+    starts_.push_back(starts_.back() + size / record_size_);
   }
 }
 
@@ -32,19 +40,13 @@ void PositionList::load(std::uint64_t first, std::uint64_t most) {
   loaded_.assign(1, {UINT32_MAX, UINT64_MAX});
   if (first >= starts_.back()) return;
   const auto part = std::upper_bound(starts_.begin(), starts_.end(), first) - starts_.begin() - 1;
-  const std::string bytes = mr::RandomAccessFile(paths_[part])
-                                .read((first - starts_[part]) * position_size,
-                                      std::min(most, starts_[part + 1] - first) * position_size);
-  loaded_.resize(bytes.size() / position_size);
+  bytes_ = mr::RandomAccessFile(paths_[part])
+               .read((first - starts_[part]) * record_size_,
+                     std::min(most, starts_[part + 1] - first) * record_size_);
+  loaded_.resize(bytes_.size() / record_size_);
   if (loaded_.empty()) throw std::runtime_error(paths_[part] + " was cut short");
-  const char* next = bytes.data();
-  for (auto& [number, offset] : loaded_) {
-    std::memcpy(&number, next, sizeof number);
-    std::memcpy(&offset, next + sizeof number, sizeof offset);
-    number = be32toh(number);
-    offset = be64toh(offset);
-    next += position_size;
-  }
+  for (std::size_t i = 0; i < loaded_.size(); ++i)
+    loaded_[i] = position_in(&bytes_[i * record_size_]);
 }
 
 void PositionList::advance_to(const Position& position) {

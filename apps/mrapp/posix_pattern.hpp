@@ -12,7 +12,8 @@ struct PatternOptions {
   bool fixed = false;
   bool any_case = false;
   bool whole_words = false;
-  bool lines = true;  // LF is never matched, and ^ and $ match beside it
+  bool finds_parts = false;  // LineMatcher::next_part() is wanted
+  bool lines = true;         // LF is never matched, and ^ and $ match beside it
 };
 
 struct TranslatedPattern {

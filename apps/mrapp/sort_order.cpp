@@ -10,8 +10,11 @@ namespace mrapp {
 
 void OrderOptions::add_to(mr::Job<>& job) {
   job.option("-t,--field-separator", separator, "One character between fields (runs of blanks)")
-      .option("-k,--key", keys, "F[.C][bnr][,F[.C][bnr]], as in GNU sort; may be repeated")
+      .option("-k,--key", keys, "F[.C][bfgnr][,F[.C][bfgnr]], as in GNU sort; may be repeated")
       .option("-n,--numeric-sort", numeric, "Compare as decimal numbers")
+      .option("-g,--general-numeric-sort", general_numeric, "Compare as floats, such as 1e-3")
+      .option("-f,--ignore-case", fold_case, "Compare a to z as A to Z")
+      .option("-s,--stable", stable, "The default: equal keys stay in input order")
       .option("-r,--reverse", reverse, "Descending order")
       .option("-b,--ignore-leading-blanks", skip_blanks, "Skip the blanks before a key")
       .option("-u,--unique", unique, "Only the first record of each key")
@@ -31,7 +34,8 @@ SortOrder::SortOrder(const OrderOptions& order, const mr::Options& options)
     separator_ = order.separator[0];
   }
   for (const std::string& key : order.keys) fields_.push_back(parse_key(key, order));
-  if (fields_.empty() && (order.numeric || order.reverse || order.skip_blanks)) {
+  if (fields_.empty() && (order.numeric || order.general_numeric || order.fold_case ||
+                          order.reverse || order.skip_blanks)) {
     fields_.push_back(parse_key("1", order));
   }
 }
@@ -56,9 +60,11 @@ SortOrder::Field SortOrder::parse_key(const std::string& text, const OrderOption
       ++at;
       parsed.character = number(least_character);
     }
-    for (; *at == 'b' || *at == 'n' || *at == 'r'; ++at, has_letters = true) {
-      (*at == 'b' ? parsed.skip_blanks : *at == 'n' ? field.numeric : field.reverse) = true;
-    }
+    constexpr std::string_view letters = "bfgnr";
+    const std::array flags{&parsed.skip_blanks, &field.fold_case, &field.general_numeric,
+                           &field.numeric, &field.reverse};
+    for (; letters.find(*at) != letters.npos; ++at, has_letters = true)
+      *flags[letters.find(*at)] = true;
     return parsed;
   };
   field.first = edge(1);
@@ -66,14 +72,19 @@ SortOrder::Field SortOrder::parse_key(const std::string& text, const OrderOption
     ++at;
     field.last = edge(0);
   }
-  if (*at != '\0') refuse(std::string("'") + *at + "' is not supported; a key takes b, n and r");
+  if (*at != '\0')
+    refuse(std::string("'") + *at + "' is not supported; a key takes b, f, g, n and r");
   // As in GNU sort, a key with any letter of its own takes none of the global options.
   if (!has_letters) {
     field.numeric = order.numeric;
+    field.general_numeric = order.general_numeric;
+    field.fold_case = order.fold_case;
     field.reverse = order.reverse;
     field.first.skip_blanks = order.skip_blanks;
     if (field.last) field.last->skip_blanks = order.skip_blanks;
   }
+  if (field.numeric && field.general_numeric)
+    throw std::invalid_argument("a key is compared by -n or -g, not both");
   return field;
 }
 
@@ -105,13 +116,22 @@ std::string_view SortOrder::extract(std::string_view record, const Field& field)
 }
 
 std::string_view SortOrder::encode(std::string_view record) {
-  if (fields_.size() == 1 && !fields_[0].numeric && !fields_[0].reverse) {
+  if (fields_.size() == 1 && !fields_[0].numeric && !fields_[0].general_numeric &&
+      !fields_[0].fold_case && !fields_[0].reverse) {
     return extract(record, fields_[0]);
   }
   key_.clear();
   for (const Field& field : fields_) {
     const std::size_t first = key_.size();
-    (field.numeric ? append_number : append_text)(key_, extract(record, field));
+    std::string_view text = extract(record, field);
+    if (field.fold_case) {
+      for (char& byte : folded_.assign(text))
+        byte = byte >= 'a' && byte <= 'z' ? static_cast<char>(byte - ('a' - 'A')) : byte;
+      text = folded_;
+    }
+    (field.numeric           ? append_number
+     : field.general_numeric ? append_general_number
+                             : append_text)(key_, text);
     if (field.reverse) invert_from(key_, first);
   }
   return key_;

@@ -13,6 +13,9 @@ struct OrderOptions {
   std::string separator;
   std::vector<std::string> keys;
   bool numeric = false;
+  bool general_numeric = false;
+  bool fold_case = false;
+  bool stable = false;
   bool reverse = false;
   bool skip_blanks = false;
   bool unique = false;
@@ -43,6 +46,8 @@ class SortOrder {
     Edge first;
     std::optional<Edge> last;
     bool numeric = false;
+    bool general_numeric = false;
+    bool fold_case = false;
     bool reverse = false;
   };
 
@@ -56,6 +61,7 @@ class SortOrder {
   std::optional<char> separator_;
   std::vector<Field> fields_;
   std::string key_;
+  std::string folded_;
 };
 
 }  // namespace mrapp

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "jobs.hpp"
+#include "launcher/job_monitor.hpp"
 #include "launcher/subprocess.hpp"
 
 namespace mrapp {
@@ -13,6 +14,8 @@ namespace {
 
 constexpr const char* usage =
     R"(Usage: mrapp submit [--dry-run] [SBATCH OPTIONS] -- JOB [OPTIONS] INPUT... -o OUT
+
+Example: mrapp submit -N 8 -t 60 -- sort logs -o sorted
 
 Writes mrapp-JOB-NUMBER.sbatch here and submits it; --dry-run prints it instead.
 JOB is one of mrapp's, or python and a script, or the path of a program, with a slash in it.
@@ -87,15 +90,34 @@ int submit_job(const Words& arguments) {
   } else {
     job[0] = std::filesystem::absolute(job[0]).lexically_normal();
   }
-  const std::string script = script_for(options, job, name, self.parent_path() / "mrapp-launch");
+  const auto has_option = [&](std::initializer_list<const char*> starts) {
+    return std::ranges::any_of(options, [&](const std::string& option) {
+      return std::ranges::any_of(starts,
+                                 [&](const char* start) { return option.starts_with(start); });
+    });
+  };
+  // Slurm would give one core on each.
+  if (has_option({"-N", "--nodes"}) &&
+      !has_option({"-n", "--ntasks", "-c", "--cpus-per", "--mincpus", "--exclusive", "-s",
+                   "--oversubscribe", "--ranks="}))
+    options.emplace_back("--exclusive");
 
   // A bad command is refused now, and not after a wait in the queue.
-  const bool has_main =
-      std::ranges::none_of(options, [](auto& each) { return each.starts_with("--job-out="); });
-  if (has_main &&
-      Subprocess(job, {.errors = Stream::inherited, .variables = {"MRAPP_PRINT_OUTPUT=1"}})
-              .wait() != 0)
-    return static_cast<int>(mr::Status::refused);
+  if (!has_option({"--job-out="})) {
+    Words variables;
+    // An earlier job may yet make the inputs.
+    if (!has_option({"-d", "--dependency", "-b", "--begin", "-D", "--chdir"}))
+      variables.emplace_back("MRAPP_CHECK_INPUTS=1");
+    const auto output = ask_for_output(job, variables);
+    if (!output) return static_cast<int>(mr::Status::refused);
+    // So that `mrapp status` finds the job in the queue.
+    const std::string place = std::filesystem::weakly_canonical(
+        std::filesystem::absolute(output->path.empty() ? "." : output->path));
+    if (!output->path.empty() && !has_option({"--comment"}) &&
+        place.find_first_of("\r\n") == std::string::npos)
+      options.push_back("--comment=mrapp " + place);
+  }
+  const std::string script = script_for(options, job, name, self.parent_path() / "mrapp-launch");
   if (dry_run) {
     fmt::print("{}", script);
     return 0;

@@ -117,7 +117,7 @@ mr::Status print_verdict(mr::Status status) {
 
 mr::AnyJob validate() {
   mr::Job<> job("validate", "Check the order of records, and print their count and checksum");
-  checked_order.add_to(job);
+  checked_order.add_to(job.example("--record-size 100 --key-size 10 sorted"));
   return job.choose(choose_validate).conclude(print_verdict);
 }
 

@@ -30,9 +30,14 @@ class RandomAccessFile {
 struct ListedFile {
   std::string path;
   std::uint64_t size = 0;
+  std::uint64_t estimated_size = 0;  // once it is decompressed
 };
 
 // The files that a job would read if this file, directory or glob were its input, in that order.
 std::vector<ListedFile> list_files(const std::string& input);
+
+// Writes files, or a job's output, to standard output: decompressed, with record files as text, and
+// with the header of CSV parts once.
+void print_files(const std::vector<std::string>& inputs);
 
 }  // namespace mr

@@ -171,6 +171,35 @@ class Job {
     return *this;
   }
 
+  // function(const std::vector<mr::ListedFile>& inputs, const mr::Options&) -> T runs on rank 0
+  // alone, and every rank has the result in `variable` before `choose` runs. It must give the same
+  // when the job resumes.
+  template <class T, class Survey>
+  Job& survey(T& variable, Survey function) {
+    spec_.survey = [function](const std::vector<ListedFile>& inputs, const Options& options) {
+      const T found = function(inputs, options);
+      std::string storage;
+      return std::string(detail::encode<detail::Role::value>(found, storage));
+    };
+    spec_.take_survey = [&variable](std::string_view bytes) {
+      detail::decode<detail::Role::value>(bytes, variable);
+    };
+    return *this;
+  }
+
+  // What follows the command's name in the example that starts its help.
+  Job& example(std::string arguments) {
+    spec_.program.example = std::move(arguments);
+    return *this;
+  }
+
+  // The suffix of the parts of text, unless --suffix gives one. It must outlast the job, as a
+  // literal does. Call it after reduce.
+  Job& suffix(std::string_view literal) {
+    spec_.writer.extension = literal;
+    return *this;
+  }
+
   // function(mr::Pipeline&), which runs other jobs as the stages of this one. Every rank calls it.
   template <class Body>
   Job& stages(Body function) {
@@ -214,9 +243,10 @@ class Job {
   // before the inputs. A job resumes only with the same values.
   template <class T>
   Job& option(std::string names, T& variable, std::string help) {
-    static_assert(std::is_constructible_v<detail::JobOption::Target, T*>,
-                  "mr::Job::option takes a bool, an integer, a double, a std::string or a "
-                  "std::vector<std::string>");
+    static_assert(
+        std::is_constructible_v<detail::JobOption::Target, T*>,
+        "mr::Job::option takes a bool, an integer, a double, an mr::Size, a std::string or a "
+        "std::vector<std::string>");
     spec_.program.options.push_back({std::move(names), std::move(help), &variable});
     return *this;
   }

@@ -59,6 +59,8 @@ class Lines {
 
 inline Lines lines(std::string_view block) { return Lines(block); }
 
+bool is_utf8(std::string_view text);
+
 // A string to search for, with this CPU's vector instructions.
 class Literal {
  public:

@@ -1,12 +1,15 @@
 // The one header a program needs.
 #pragma once
 
+#include "mr/csv.hpp"
 #include "mr/datasets.hpp"
+#include "mr/descending.hpp"
 #include "mr/error.hpp"
 #include "mr/files.hpp"
 #include "mr/formats.hpp"
 #include "mr/in_memory.hpp"
 #include "mr/job.hpp"
+#include "mr/json_object.hpp"
 #include "mr/lines.hpp"
 #include "mr/options.hpp"
 #include "mr/pipeline.hpp"
@@ -17,4 +20,5 @@
 #include "mr/store.hpp"
 #include "mr/sum.hpp"
 #include "mr/task.hpp"
+#include "mr/testing.hpp"
 #include "mr/words.hpp"

@@ -49,6 +49,12 @@ struct Options {
   std::string locks_ca;
   std::string locks_cert;
   std::string locks_key;
+
+  std::vector<std::string> include;  // patterns for the names of input files
+  std::vector<std::string> exclude;
+  std::string suffix;  // of each part, such as .jsonl.zst
+
+  std::string command;  // how the job was started, for its dashboard
 };
 
 }  // namespace mr

@@ -27,6 +27,10 @@ class Cursor {
   // Of a split that the reader planned; otherwise empty.
   virtual std::string_view split_name() const { return {}; }
   virtual std::size_t record_limit() const = 0;
+  // Of a file that can be split.
+  virtual std::uint64_t file_size() const { return end(); }
+  // Whether these records only serve to choose range partitions.
+  virtual bool is_sample() const { return false; }
 
   // At least `size` bytes from here, and fewer only at the end of the file.
   virtual std::string_view peek(std::size_t size) = 0;

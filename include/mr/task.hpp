@@ -1,6 +1,7 @@
 // What map and reduce are given. All of it belongs to the task's thread.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <optional>
@@ -11,9 +12,37 @@
 #include "mr/detail/codec.hpp"
 #include "mr/detail/job_spec.hpp"
 #include "mr/detail/lossless.hpp"
+#include "mr/detail/string_sink.hpp"
 #include "mr/detail/text.hpp"
 
 namespace mr {
+
+// One of a job's named outputs. Each task that writes to it has a file, OUT/_NAME-m-00012 or -r-.
+class NamedOutput {
+ public:
+  NamedOutput(detail::TaskHost& host, std::string_view name) : host_(&host) {
+    const std::string number = std::to_string(host.task_index());
+    file_.append("_").append(name).append(host.is_map() ? "-m-" : "-r-");
+    file_.append(5 - std::min<std::size_t>(number.size(), 5), '0').append(number);
+  }
+
+  // The pieces joined, with no separator or ending.
+  template <class... Pieces>
+  void write(const Pieces&... pieces) {
+    (host_->write_side_file(file_, pieces), ...);
+  }
+  // A line of the fields, with tabs between.
+  template <class... Fields>
+  void emit(const Fields&... fields) {
+    detail::StringSink line;
+    detail::write_line(line, fields...);
+    write(line.take());
+  }
+
+ private:
+  detail::TaskHost* host_;
+  std::string file_;
+};
 
 class Task {
  public:
@@ -43,6 +72,9 @@ class Task {
     host_.write_side_file(name, bytes);
   }
 
+  // Any task may write to it. A later job that reads OUT does not see it.
+  NamedOutput named(std::string_view name) { return {host_, name}; }
+
   // Call this during a long record: it restarts --task-timeout, and ends a cancelled task.
   void keep_alive() { probe_.beat(); }
   // Ends a cancelled task, and is no sign of progress.
@@ -65,12 +97,9 @@ class Task {
   std::uint64_t records_written() const { return records_; }
 
  protected:
-  template <class Key, class Value>
-  void write_line(const Key& key, const Value& value) {
-    detail::write_text(*text_, key);
-    text_->put('\t');
-    detail::write_text(*text_, value);
-    text_->put('\n');
+  template <class... Fields>
+  void write_line(const Fields&... fields) {
+    detail::write_line(*text_, fields...);
     wrote_record();
   }
   void wrote_record() {
@@ -165,6 +194,13 @@ class MapOutput : public MapTask {
         encode<Role::value>(detail::unwrap(value), value_bytes, value_storage_));
   }
 
+  // In a map-only job: a line of one field, or of more than two.
+  template <class... Fields>
+  requires(sizeof...(Fields) == 1 || sizeof...(Fields) > 2) void emit(const Fields&... fields) {
+    if (text_ == nullptr) throw std::logic_error("before a reduce, emit() takes a key and a value");
+    write_line(fields...);
+  }
+
  private:
   template <class T>
   using Bytes = std::array<char, detail::fixed_size<T>>;
@@ -194,18 +230,10 @@ class ReduceOutput : public Task {
  public:
   using Task::Task;
 
-  // Writes key<TAB>value<LF>.
-  template <class Key, class Value>
-  void emit(const Key& key, const Value& value) {
-    write_line(key, value);
-  }
-
-  // Writes key<LF>.
-  template <class Key>
-  void emit(const Key& key) {
-    detail::write_text(*text_, key);
-    text_->put('\n');
-    wrote_record();
+  // Writes a line of the fields, with tabs between.
+  template <class First, class... Rest>
+  void emit(const First& first, const Rest&... rest) {
+    write_line(first, rest...);
   }
 };
 

@@ -1,6 +1,7 @@
 #include "output.hpp"
 
 #include "column.hpp"
+#include "csv_rows.hpp"
 #include "mr/detail/record_blocks.hpp"
 #include "mr/record_file.hpp"
 #include "mr/table_jobs.hpp"
@@ -156,6 +157,7 @@ void bind_outputs(py::module_& module) {
       .def_static("record_file",
                   [] { return sink_of<RecordFileOutput>(RecordFile<int, int>::writer_traits); })
       .def_static("table", [] { return sink_of<CellOutput>(TableOutput::writer_traits); })
+      .def_static("csv", csv_sink)
       .def_static("python", python_sink);
   module.def("arrow_buffers", arrow_buffers);
 }

@@ -15,7 +15,8 @@ PyObject* interruption_type = nullptr;
 struct TaskView {};
 
 MapTask& map_task() {
-  if (!RunningTask::current().is_map()) raise(PyExc_RuntimeError, "only a map has an input file");
+  if (!RunningTask::current().host().is_map())
+    raise(PyExc_RuntimeError, "only a map has an input file");
   return RunningTask::current().engine();
 }
 
@@ -46,8 +47,8 @@ void add_to_counter(py::handle name, py::handle amount) {
 
 }  // namespace
 
-RunningTask::RunningTask(detail::TaskHost& host, bool is_map)
-    : host_(host), task_(host), is_map_(is_map), outer_(std::exchange(task_of_thread, this)) {
+RunningTask::RunningTask(detail::TaskHost& host)
+    : host_(host), task_(host), outer_(std::exchange(task_of_thread, this)) {
   newest_task = this;
 }
 
@@ -116,6 +117,15 @@ void bind_running_task(py::module_& module) {
           },
           py::arg("name"), py::arg("data"),
           "Appends to a file of the output, which appears only if this attempt wins.")
+      .def(
+          "write_named",
+          [](TaskView, py::handle name, py::handle data) {
+            const std::string output = bytes_of(name);
+            const std::string bytes = bytes_of(data);
+            call_engine([&](MapTask& task) { task.named(output).write(bytes); });
+          },
+          py::arg("name"), py::arg("data"),
+          "Appends to this task's file of a named output, such as OUT/_rejects-m-00012.")
       .def(
           "keep_alive", [](TaskView) { call_engine([](MapTask& task) { task.keep_alive(); }); },
           "Restarts the clock of --task-timeout, and ends a task that was cancelled.");

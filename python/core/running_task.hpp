@@ -19,7 +19,7 @@ class RunningTask {
     std::uint64_t count = 0;
   };
 
-  RunningTask(detail::TaskHost& host, bool is_map);
+  explicit RunningTask(detail::TaskHost& host);
   RunningTask(const RunningTask&) = delete;
   RunningTask& operator=(const RunningTask&) = delete;
   ~RunningTask();
@@ -31,7 +31,6 @@ class RunningTask {
 
   detail::TaskHost& host() const { return host_; }
   MapTask& engine() { return task_; }
-  bool is_map() const { return is_map_; }
 
   // Calls user code. What the engine threw meanwhile comes out, even if that code has caught it.
   template <class Work>
@@ -60,7 +59,6 @@ class RunningTask {
 
   detail::TaskHost& host_;
   MapTask task_;
-  const bool is_map_;
   RunningTask* const outer_;  // a task may run a job on a list
   const Interruptible interruptible_;
   std::exception_ptr interruption_;

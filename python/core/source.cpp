@@ -1,5 +1,6 @@
 #include "source.hpp"
 
+#include "csv_rows.hpp"
 #include "datasets.hpp"
 #include "json_objects.hpp"
 #include "mr/files.hpp"
@@ -154,6 +155,7 @@ void bind_sources(py::module_& module) {
           [](std::size_t overlap) { return source_of("bases", Bases(overlap), text_object); })
       .def_static("record_file",
                   [] { return source_of("record file", EncodedRecords{}, decode_record); })
+      .def_static("csv", csv_source)
       .def_static("datasets", dataset_source)
       .def_static("table", table_source)
       .def_static("python", python_source)

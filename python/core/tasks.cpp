@@ -81,7 +81,7 @@ class PythonTask : public detail::UserTask<Input> {
   PythonTask(detail::TaskHost& host, Steps steps, SharedObject step, bool takes_columns)
       : steps_(std::move(steps)), step_(std::move(step)), takes_columns_(takes_columns) {
     const Gil gil;
-    task_.emplace(host, std::is_const_v<Input>);
+    task_.emplace(host);
   }
   ~PythonTask() override {
     const Gil gil;

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 
 from ._core import (Error, Failed, Family, Mutation, Refused, Stopped, Task, Values, __version__, increment,
                     task)
-from ._formats import (Bases, Fasta, Fastq, FileNames, InputFormat, Items, JsonLines, KeyValueLines,
+from ._formats import (Bases, Csv, Fasta, Fastq, FileNames, InputFormat, Items, JsonLines, KeyValueLines,
                        OutputFormat, PartWriter, Reader, RecordFile, Sequence, Text, WholeFiles, Writer, open,
                        read)
 from ._job import Job
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ._tables import (BatchWriter, Cell, Database, Row, Table, TableCells, TableOutput, TableRows,
                           database, with_database)
 
-__all__ = ["Bases", "BatchWriter", "Block", "Cell", "Database", "DatasetWriter", "Datasets", "Error",
+__all__ = ["Bases", "BatchWriter", "Block", "Cell", "Csv", "Database", "DatasetWriter", "Datasets", "Error",
            "Failed", "Family", "Fasta", "Fastq", "FileNames", "InputFormat", "Items", "Job", "JsonLines",
            "KeyValueLines", "Mutation", "Option", "OutputFormat", "Parquet", "PartWriter", "Pipeline",
            "Reader", "RecordFile", "Records", "Reducer", "Refused", "Result", "Row", "Sequence", "SideData",

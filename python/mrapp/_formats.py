@@ -118,6 +118,35 @@ class JsonLines(InputFormat, OutputFormat):
         return JsonLines()
 
 
+class Csv(InputFormat, OutputFormat):
+    """Reads CSV or TSV as a dict of str for each row, and writes dicts or tuples under a header.
+
+    It finds each file's separator, and its header below any title. `columns` are those to read, or to write.
+    With `header=False` the columns are named "1", "2" and so on.
+    """
+
+    def __init__(self, columns: Iterable[str] = (), *, separator: str = "", header: bool = True,
+                 header_row: int = 0, quotes: bool = True, short_rows: bool = False) -> None:
+        if len(separator.encode()) > 1:
+            raise ValueError("the separator is one character of ASCII")
+        self.columns = [columns] if isinstance(columns, str) else list(columns)
+        self.separator = separator
+        self.header = header
+        self.header_row = header_row
+        self.quotes = quotes
+        self.short_rows = short_rows
+        self._omits_empty_parts = not self.columns  # they would have no header
+
+    def _source(self) -> _core.Source:
+        return _core.Source.csv(self)
+
+    def _sink(self) -> _core.Sink:
+        return _core.Sink.csv(self)
+
+    def _reader(self) -> InputFormat:
+        return Csv(separator=self.separator or ",", header=self.header, header_row=1, quotes=self.quotes)
+
+
 class RecordFile(InputFormat, OutputFormat):
     """Checksummed files that keep every record's types. They may hold pickles, so read only your own."""
 

@@ -102,7 +102,8 @@ def run(definition: Definition, inputs: Paths, output: Path | None, workers: int
                 report = _launch(hooks, temporary.name, arguments, place, workers, not options.get("quiet"))
     except _core.Error as error:
         raise _in_keywords(error) from _core.take_last_failure()
-    return Result(place, report, parsed["db"], temporary if output is None else None)
+    return Result(place, report, parsed["db"], temporary if output is None else None,
+                  definition.writer._reader() if definition.writer else None)
 
 
 def _launch(hooks: Hooks, directory: str, arguments: list[str], output: str, workers: int | None,

@@ -7,7 +7,7 @@ import os
 from typing import Any, Callable, Iterator, List
 
 from . import _core
-from ._formats import JsonLines, RecordFile, read
+from ._formats import Csv, InputFormat, JsonLines, RecordFile, read
 
 # The writer of text counts its lines under a name that tells what each field held.
 LAYOUT_COUNTER = "mr.fields."
@@ -68,7 +68,8 @@ def _line_parser(layouts: list[str]) -> Callable[[str], Any]:
 class Result:
     """What Job.run returns. Iterating over it reads the output's records, one part after another."""
 
-    def __init__(self, output: str, report: str, db: str, temporary: object = None) -> None:
+    def __init__(self, output: str, report: str, db: str, temporary: object,
+                 reader: InputFormat | None) -> None:
         self.output = output
         """The output directory, or table:NAME."""
         self.report: dict[str, Any] = json.loads(report)
@@ -78,6 +79,7 @@ class Result:
         """The job's own counters, and those that start with "mr."."""
         self._directory = output if output.startswith("store:") else os.path.abspath(output)
         self._db = os.path.abspath(db)
+        self._reader = reader
         self._temporary = temporary  # it is removed with this object
 
     def __repr__(self) -> str:
@@ -101,15 +103,17 @@ class Result:
             return
         parts = self.parts
         kind = os.path.basename(parts[0]).partition(".")[2] if parts else ""
-        if kind == "rec" or kind.startswith("jsonl"):
+        if self._layouts():  # whatever --suffix was
+            yield from map(_line_parser(self._layouts()), self.lines())
+        elif kind == "rec" or kind.startswith("jsonl"):
             yield from read(parts, RecordFile() if kind == "rec" else JsonLines())
+        elif kind.startswith(("csv", "tsv")):
+            yield from read(parts, self._reader or Csv(header_row=1))
         elif kind == "parquet":
             from ._parquet import rows_of_parts
             yield from rows_of_parts(parts)
-        elif kind not in ("", "gz", "zst"):
+        elif self.counters["mr.output_records"] > 0:
             raise _core.Failed(f"mrapp does not read .{kind} files back; open those of result.parts")
-        elif layouts := self._layouts():
-            yield from map(_line_parser(layouts), self.lines())
 
     def _layouts(self) -> list[str]:
         counters = (self.report.get("stages") or [self.report])[-1]["counters"]

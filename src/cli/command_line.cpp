@@ -1,6 +1,7 @@
 #include "cli/command_line.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -12,7 +13,9 @@
 #include "base/host/machine.hpp"
 #include "base/text.hpp"
 #include "cli/parsing.hpp"
+#include "cli/standard_streams.hpp"
 #include "cli/status_command.hpp"
+#include "format/input/input.hpp"
 #include "format/output_names.hpp"
 #include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
@@ -44,13 +47,20 @@ std::string unescape(std::string_view text) {
   return bytes;
 }
 
+// A job's own option of some name may be older than ours.
+bool is_free(CLI::App& app, const char* name) { return app.get_option_no_throw(name) == nullptr; }
+
 // Those that may differ from one launch of a job to the next.
-void add_launch_options(CLI::App& app, Options& options) {
+void add_launch_options(CLI::App& app, Invocation& invocation) {
+  Options& options = invocation.options;
   app.option_defaults()->group("Resources");
+  if (is_free(app, "-j") && is_free(app, "--jobs"))
+    add_count(app, "-j,--jobs", invocation.processes, false,
+              "Use N cores of this machine, with no mpirun");
   add_size(app, "--memory", options.memory, "For each worker, such as 512M (half of its share)");
   app.add_option("--scratch", options.scratch, "A node-local directory ($TMPDIR)")
       ->type_name("DIR");
-  app.add_option("--store", options.store, "The chunk store, for paths that start with store:/")
+  app.add_option("--store", options.store, "The chunk store, for store:/PATH ($MRAPP_STORE)")
       ->type_name("DIR");
   app.add_option("--intermediate", options.intermediate, "Where in it a pipeline keeps its stages")
       ->type_name("PATH");
@@ -60,7 +70,7 @@ void add_launch_options(CLI::App& app, Options& options) {
   app.allow_config_extras(CLI::config_extras_mode::error);
 
   app.option_defaults()->group("Failures");
-  add_time(app, "--time-limit", options.time_limit, "Stop, resumable, before this; takes m and h");
+  add_time(app, "--time-limit", options.time_limit, "Stop, resumable, before this: 90m, 1:30:00");
   add_time(app, "--flush-interval", options.flush_interval,
            "Copy map output to OUT so often (180)");
   add_time(app, "--worker-timeout", options.worker_timeout, "A worker silent so long is dead (30)");
@@ -77,6 +87,8 @@ void add_job_option(CLI::App& app, const JobOption& option) {
   const auto add = [&]<class T>(T* variable) {
     if constexpr (std::is_same_v<T, bool>) {
       app.add_flag(option.names, *variable, option.help);
+    } else if constexpr (std::is_same_v<T, Size>) {
+      add_size(app, option.names, variable->bytes, option.help.c_str());
     } else {
       CLI::Option* added = app.add_option(option.names, *variable, option.help);
       if (!option.names.starts_with('-')) added->required();
@@ -102,14 +114,44 @@ int run_command(const JobSpec& job, const std::vector<std::string>& inputs) {
   }
 }
 
+// With no text that was given to one of the job's own options, since that may be a password.
+std::string shown_command(const CLI::App& app, const JobSpec& job, const Options& options) {
+  constexpr std::size_t most_inputs = 8;
+  std::string command = app.get_name();
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->count() == 0 || option->get_name() == "INPUT") continue;
+    const auto own = std::ranges::find_if(job.program.options, [&](const JobOption& each) {
+      return option->check_name(each.names.substr(each.names.rfind(',') + 1));
+    });
+    const bool is_secret = option->get_name() == "--locks" ||
+                           (own != job.program.options.end() &&
+                            (std::holds_alternative<std::string*>(own->target) ||
+                             std::holds_alternative<std::vector<std::string>*>(own->target)));
+    if (option->nonpositional()) command += ' ' + option->get_name();
+    if (option->get_expected_min() > 0) {
+      command += is_secret ? " ..." : fmt::format(" {}", fmt::join(option->results(), " "));
+    } else if (option->results().back() == "false") {
+      command += "=false";
+    }
+  }
+  for (std::size_t i = 0; i < std::min(options.inputs.size(), most_inputs); ++i)
+    command += ' ' + options.inputs[i];
+  return command + (options.inputs.size() > most_inputs ? " ..." : "");
+}
+
 Invocation read_job(const std::string& command, std::vector<std::string> arguments,
                     const JobSpec& job) {
   Invocation invocation;
   Options& options = invocation.options;
-  CLI::App app(job.program.description, command);
+  const std::string& example = job.program.example;
+  CLI::App app(job.program.description +
+                   (example.empty() ? "" : fmt::format("\n\nExample: {} {}\n", command, example)),
+               command);
   app.get_formatter()->column_width(32);
   for (const JobOption& option : job.program.options) add_job_option(app, option);
-  add_paths(app, "INPUT", options.inputs, "Files, directories and globs");
+  add_paths(app, "INPUT", options.inputs,
+            job.program.command ? "Files, directories and globs"
+                                : "Files, directories and globs; - is standard input");
 
   if (job.program.rewrite_arguments) job.program.rewrite_arguments(arguments);
   if (job.program.command) {
@@ -122,20 +164,33 @@ Invocation read_job(const std::string& command, std::vector<std::string> argumen
   app.add_option("--files-from", options.files_from, "More inputs, one on each line")
       ->type_name("LIST");
   app.add_option("--compress", options.compress, "Compress the parts")->type_name("gzip|zstd");
-  app.add_option("-o,--output", options.output, "The output directory")->type_name("OUT");
+  app.add_option("-o,--output", options.output, "The output directory; - prints the result")
+      ->type_name("OUT");
   app.add_flag("--overwrite", options.overwrite, "Replace the job that is in OUT");
-  add_count(app, "-R,--reducers", options.reducers, false, "Output files (by the input's size)");
+  const auto add_patterns = [&](const char* name, std::vector<std::string>& list,
+                                const char* help) {
+    if (is_free(app, name))
+      add_job_option(app, {name, help, &list}), app.get_option(name)->type_name("GLOB");
+  };
+  add_patterns("--include", options.include, "Read only files with such a name; may be repeated");
+  add_patterns("--exclude", options.exclude, "Leave out such files and directories");
+  if (is_free(app, "--suffix"))
+    app.add_option("--suffix", options.suffix, "Of each part; .gz and .zst compress it")
+        ->type_name(".EXT");
+  if (is_free(app, "--reducers"))
+    add_count(app, "-R,--reducers", options.reducers, false, "Output files (by the input's size)");
   add_size(app, "--split-size", options.split_size, "Input for each map task (up to 64M, mostly)");
   app.add_option("--delimiter", options.delimiter, "What ends a record, such as '\\0' (LF or CRLF)")
       ->check(not_empty);
   add_size(app, "--record-size", options.record_size, "Records have this size, and no ending");
-  // A job's own option of this name is older than ours.
-  if (app.get_option_no_throw("--raw") == nullptr) {
+  if (is_free(app, "--raw")) {
     app.add_flag("--raw", options.raw,
                  "Take inputs as plain bytes, even if compressed or archives");
   }
-  add_launch_options(app, options);
+  add_launch_options(app, invocation);
   parse(app, arguments);
+  options.command = shown_command(app, job, options);
+  take_default_store(options);
   options.delimiter = unescape(options.delimiter);
   if (&job == &table_load_job()) name_loaded_table(options);
   if (tables::names_tables(job, options)) take_default_database(options);
@@ -157,16 +212,20 @@ void name_table_of_output(Options& options) {
 
 Invocation read_resume(const std::string& command, const std::vector<std::string>& arguments,
                        std::span<const JobSpec> jobs) {
-  const auto parse_into = [&](Options& options) {
+  const auto parse_into = [&](Invocation& invocation) {
+    Options& options = invocation.options;
     CLI::App app("Carry on with an unfinished job, at any rank count", command);
     app.get_formatter()->column_width(32);
     app.add_option("OUT", options.output, "The job's output directory")->required();
-    add_launch_options(app, options);
+    add_launch_options(app, invocation);
     parse(app, arguments);
+    take_default_store(options);
+    options.command = command + ' ' + options.output;
     name_table_of_output(options);
   };
-  Options given;
-  parse_into(given);
+  Invocation typed;
+  parse_into(typed);
+  Options& given = typed.options;
   if (tables::is_table(given.output)) take_default_database(given);
   const std::string out = quote(given.output);
   const auto output = make_committer(given);
@@ -196,7 +255,8 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
   if (const auto state = load_state(checkpoint, stored->id, notices)) {
     apply_settings(state->settings, carried_options(options));
   }
-  parse_into(options);
+  parse_into(invocation);
+  apply_settings(stored->options, identifying_options(options));
   if (std::filesystem::current_path() != stored->directory) {
     if (!tables::is_table(options.output)) options.output = absolute_path(options.output);
     if (!given.db.empty()) options.db = absolute_path(given.db);
@@ -216,6 +276,7 @@ Invocation read_resume(const std::string& command, const std::vector<std::string
 std::string usage(const std::string& program, std::span<const JobSpec> jobs) {
   std::string text = fmt::format(
       "Usage: [mpirun -np N] {0} JOB [OPTIONS] INPUT... -o OUT\n"
+      "       {0} JOB -j CORES [OPTIONS] INPUT... -o OUT\n"
       "       [mpirun -np N] {0} resume OUT\n"
       "       [mpirun -np N] {0} fs VERB ... --store DIR\n"
       "       [mpirun -np N] {0} table VERB ... --db DIR\n"
@@ -223,7 +284,7 @@ std::string usage(const std::string& program, std::span<const JobSpec> jobs) {
       program);
   for (const JobSpec& job : jobs)
     text += fmt::format("  {:<12}{}\n", job.name, job.program.description);
-  return text + fmt::format("\nEach has its own help: {} JOB --help\n", program);
+  return text + fmt::format("\nEach has its own help, with an example: {} help JOB\n", program);
 }
 
 Invocation read_named(const std::string& program, std::vector<std::string> arguments,
@@ -231,17 +292,23 @@ Invocation read_named(const std::string& program, std::vector<std::string> argum
   if (arguments.empty()) refuse(fmt::format("name a job; see {} --help", program));
   const std::string first = arguments.front();
   arguments.erase(arguments.begin());
+  const auto is_job = [&](const std::string& name) {
+    return std::ranges::count(jobs, name, &JobSpec::name) > 0;
+  };
+  if (first == "help" && !is_job(first)) {
+    arguments.emplace_back("--help");
+    return read_named(program, arguments, jobs);
+  }
   if (first == "--help" || first == "-h" || first == "--version") {
     fmt::print("{}", first == "--version" ? "mrapp " MR_VERSION "\n" : usage(program, jobs));
     throw Answered{};
   }
-  if (first == "status" && std::ranges::count(jobs, first, &JobSpec::name) == 0) {
+  if (first == "status" && !is_job(first)) {
     run_status(program + " status", arguments);
     return {0};
   }
-  if (first == "fs" && std::ranges::count(jobs, first, &JobSpec::name) == 0)
-    return {.fs = read_fs_command(program + " fs", arguments)};
-  if (first == "table" && std::ranges::count(jobs, first, &JobSpec::name) == 0) {
+  if (first == "fs" && !is_job(first)) return {.fs = read_fs_command(program + " fs", arguments)};
+  if (first == "table" && !is_job(first)) {
     if (!take_load_verb(arguments)) {
       Invocation invocation;
       invocation.table = read_table_command(program + " table", arguments, invocation.options);
@@ -254,7 +321,10 @@ Invocation read_named(const std::string& program, std::vector<std::string> argum
   if (first == "resume") return read_resume(program + " resume", arguments, jobs);
   const auto job = std::ranges::find(jobs, first, &JobSpec::name);
   if (job == jobs.end()) {
-    refuse(fmt::format("there is no job {}; see {} --help", quote(first), program));
+    std::vector<std::string> names{"fs", "help", "resume", "status", "table"};
+    for (const JobSpec& each : jobs) names.push_back(each.name);
+    refuse(fmt::format("there is no job {}; {}see {} --help", quote(first),
+                       suggestion(first, names), program));
   }
   if (job->program.tool) return {job->program.tool(arguments)};
   Invocation invocation = read_job(program + ' ' + first, arguments, *job);
@@ -281,6 +351,20 @@ Invocation read_unnamed(const std::string& program, const std::vector<std::strin
   return {0};
 }
 
+// What would otherwise be refused only after the wait. The store and tables need their ranks.
+void check_before_queueing(const JobSpec& job, const Invocation& invocation) {
+  if (!invocation.directory.empty()) return;  // `resume` has checked its own
+  Options options = invocation.options;
+  if (options.output.empty() && !job.program.conclude) refuse("name the output directory with -o");
+  std::erase_if(options.inputs, [](const std::string& path) {
+    return tables::is_table(path) || !scheme_of(path).empty();
+  });
+  if (!options.files_from.empty()) status_of(options.files_from);
+  for (const std::string& input : options.inputs) {
+    if (!exists(input)) list_inputs({input}, "");  // a large tree is not walked on a login node
+  }
+}
+
 }  // namespace
 
 Options parse_options(const JobSpec& job, const std::vector<std::string>& arguments) try {
@@ -295,7 +379,8 @@ bool needs_ranks(const std::vector<std::string>& arguments, std::span<const JobS
   if (arguments.size() < 2) return true;
   if (!by_name) return !is_command("status", std::span(arguments).subspan(1));
   const auto job = std::ranges::find(jobs, arguments[1], &JobSpec::name);
-  return job == jobs.end() ? arguments[1] != "status" : !job->program.tool;
+  return job == jobs.end() ? arguments[1] != "status" && arguments[1] != "help"
+                           : !job->program.tool;
 }
 
 Invocation read_command_line(std::vector<std::string> arguments, std::span<const JobSpec> jobs,
@@ -306,6 +391,10 @@ Invocation read_command_line(std::vector<std::string> arguments, std::span<const
     Invocation invocation =
         by_name ? read_named(program, arguments, jobs) : read_unnamed(program, arguments, jobs);
     if (!invocation.exit_status && only_asked_for_output()) {
+      if (StandardStreams::are_used(invocation.options))
+        refuse("a job that may be launched again cannot use - for its input or output");
+      if (environment("MRAPP_CHECK_INPUTS") && !invocation.fs && !invocation.table)
+        check_before_queueing(invocation.job_among(jobs), invocation);
       // A job that concludes has a last word, which only its exit status tells.
       const auto output = make_committer(invocation.options);
       fmt::print("{0}{1}{0}{2}{0}", '\0',

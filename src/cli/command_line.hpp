@@ -23,6 +23,7 @@ void serialize(Archive& archive, Options& options, unsigned /*version*/) {
   archive& options.task_timeout& options.attempts& options.skip_bad_records& options.backups;
   archive& options.store& options.intermediate& options.db& options.role;
   archive& options.locks& options.locks_ca& options.locks_cert& options.locks_key;
+  archive& options.include& options.exclude& options.suffix& options.command;
 }
 
 namespace detail {
@@ -37,7 +38,8 @@ struct Invocation {
   std::optional<FsCommand> fs;        // in place of a job
   std::optional<TableCommand> table;  // the same
   bool loads_table = false;           // the job is `table load`
-  MR_FIELDS(exit_status, job, options, job_options, directory, fs, table, loads_table)
+  std::uint32_t processes = 0;        // -j
+  MR_FIELDS(exit_status, job, options, job_options, directory, fs, table, loads_table, processes)
 
   const JobSpec& job_among(std::span<const JobSpec> jobs) const {
     return loads_table ? table_load_job() : jobs[job];

@@ -10,7 +10,9 @@
 #include "base/host/limits.hpp"
 #include "base/text.hpp"
 #include "cli/command_line.hpp"
+#include "cli/local_ranks.hpp"
 #include "cli/mpi_start.hpp"
+#include "cli/standard_streams.hpp"
 #include "driver/launch.hpp"
 #include "job/launcher_protocol.hpp"
 #include "job/settings.hpp"
@@ -46,6 +48,26 @@ Status run_invocation(const Invocation& invocation, const JobSpec& job, Session&
   }
   const auto& conclude = job.program.conclude;
   return conclude && session.rank() == 0 ? conclude(outcome.status) : outcome.status;
+}
+
+// With -j, and with - for an input or the output.
+int run_with_helpers(Invocation invocation, const JobSpec& job, Session& session,
+                     bool is_launched) try {
+  std::optional<StandardStreams> streams;
+  if (StandardStreams::are_used(invocation.options)) {
+    invocation.options = session.run_on_rank0([&] {
+      streams.emplace(invocation.options, session.size() == 1);
+      return invocation.options;
+    });
+  }
+  const int status = invocation.processes > 1 && !is_launched && !invocation.options.local
+                         ? run_on_local_ranks(invocation)
+                         : static_cast<int>(run_invocation(invocation, job, session));
+  if (streams) streams->finish(static_cast<Status>(status));
+  return status;
+} catch (const std::runtime_error& error) {
+  if (session.speaks()) print_lines(job.name, error.what());
+  return static_cast<int>(current_error().status());
 }
 
 double start_timeout() {
@@ -113,14 +135,16 @@ int run_program(int argc, char** argv, std::span<const JobSpec> jobs, bool by_na
     start_watch.reset();
     tell_launcher("joined");
     const Invocation invocation = share_invocation(session, [&] {
-      return read_command_line({argv, argv + argc}, jobs, by_name);
+      const auto inherited = inherited_invocation();
+      return inherited ? *inherited : read_command_line({argv, argv + argc}, jobs, by_name);
     });
     const int status =
         invocation.exit_status ? *invocation.exit_status
         : invocation.fs        ? static_cast<int>(run_fs(*invocation.fs, session))
         : invocation.table
             ? static_cast<int>(run_table(*invocation.table, invocation.options, session))
-            : static_cast<int>(run_invocation(invocation, invocation.job_among(jobs), session));
+            : run_with_helpers(invocation, invocation.job_among(jobs), session,
+                               our_mpi || callers_mpi != 0);
     std::fflush(stdout);
     session.close();
     if (world.rank() == 0 || status != 0)

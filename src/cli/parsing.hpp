@@ -13,6 +13,9 @@ namespace mr::detail {
 // Thrown once help has been printed.
 struct Answered {};
 
+// "did you mean NAME? Or ", if one is near; otherwise empty.
+std::string suggestion(const std::string& typed, const std::vector<std::string>& names);
+
 // Refuses a bad command line.
 void parse(CLI::App& app, std::vector<std::string> arguments);
 
@@ -27,6 +30,8 @@ void add_count(CLI::App& app, const std::string& name, std::uint32_t& count, boo
 void add_database_options(CLI::App& app, Options& options);
 // If --db was not given.
 void take_default_database(Options& options);
+// If --store was not given, and a path needs it.
+void take_default_store(Options& options);
 CLI::Option* add_paths(CLI::App& app, const std::string& name, std::vector<std::string>& paths,
                        const char* help);
 

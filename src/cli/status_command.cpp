@@ -10,6 +10,7 @@
 #include "base/fs/lease.hpp"
 #include "base/text.hpp"
 #include "cli/parsing.hpp"
+#include "cli/waiting_job.hpp"
 #include "format/output_names.hpp"
 #include "output/status_writer.hpp"
 #include "status/page.hpp"
@@ -34,7 +35,6 @@ Snapshot look_at_metadata(const std::string& output) {
   const bool alive = begun && lease_is_held(checkpoint);
   const auto stored = load_snapshot(output);
   if (exists(join(output, success_name))) return finished_job(output);
-  if (!begun) refuse("there is no job in " + quote(output));
 
   Snapshot snapshot = stored.value_or(Snapshot{});
   snapshot.report.output = output;
@@ -46,6 +46,12 @@ Snapshot look_at_metadata(const std::string& output) {
     snapshot.state = "killed";
     snapshot.seconds_left.reset();
     snapshot.report.maps.running = snapshot.report.reduces.running = 0;
+  }
+  if (const auto waiting = alive ? std::nullopt : find_waiting_job(output, snapshot)) {
+    snapshot.state = waiting->state;
+    snapshot.report.message = waiting->message;
+  } else if (!begun) {
+    refuse("there is no job in " + quote(output));
   }
   return snapshot;
 }
@@ -81,7 +87,7 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
   app.add_option("--db", options.db, "If OUT is table:NAME ($MRAPP_DB)")->type_name("DIR");
   auto* as_json = app.add_flag("--json", json, "For scripts");
   auto* watching =
-      app.add_flag("--watch", watch, "Again every two seconds, while the job is alive");
+      app.add_flag("--watch", watch, "Again every two seconds, until the job has ended");
   auto* serving = app.add_flag("--serve", serve, "Serve the dashboard on loopback, behind a token")
                       ->excludes(as_json, watching);
   app.add_option("--port", port, "For --serve (any that is free)")
@@ -97,10 +103,11 @@ void run_status(const std::string& command, std::vector<std::string> arguments) 
        snapshot = look_at(*output)) {
     fmt::print("{}{}", redraw ? "\x1b[H\x1b[J" : "",
                json ? to_status_json(snapshot) : to_status_text(snapshot));
-    if (!watch || !snapshot.alive()) return;
+    if (!watch || !snapshot.goes_on()) return;
     if (!json) fmt::print("\n");
     std::fflush(stdout);
-    std::this_thread::sleep_for(std::chrono::seconds(2));
+    std::this_thread::sleep_for(
+        std::chrono::seconds(snapshot.alive() ? 2 : 10));  // that asks Slurm
   }
 }
 

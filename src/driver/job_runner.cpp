@@ -23,6 +23,7 @@ StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool e
       chosen.side_data.insert(chosen.side_data.end(), job.side_data.begin(), job.side_data.end());
       job = std::move(chosen);
     }
+    take_compression_from_suffix(job, options);
     check_options(job, options, is_stage);
     check_store_options(job, options, is_stage);
     if (options.db.empty() && tables::names_tables(job, options))

@@ -1,12 +1,16 @@
 #include "driver/launch.hpp"
 
 #include "base/deferred_writes.hpp"
+#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/table_launch.hpp"
+#include "format/input/splits.hpp"
 #include "format/output_names.hpp"
+#include "job/identity.hpp"
 #include "job/launcher_protocol.hpp"
 #include "store/mount.hpp"
+#include "table/job/active_job.hpp"
 
 namespace mr::detail {
 namespace {
@@ -44,6 +48,17 @@ JobOutcome run_resolved(StageContext stage, JobRunner& runner) {
   return stage.job.stages ? run_pipeline(stage.job, stage.options, runner) : runner.run(stage);
 }
 
+std::string survey_inputs(const JobSpec& job, const Options& options) try {
+  std::vector<std::string> paths = options.inputs;
+  std::erase_if(paths, tables::is_table);
+  std::vector<ListedFile> files;
+  for (const InputFile& file : list_main_inputs(paths, options, false).files)
+    files.push_back({file.path, file.size, estimated_size(file)});
+  return job.survey(files, options);
+} catch (...) {
+  refuse(current_exception_message());
+}
+
 // --local: rank 0 runs it all, and the others wait for the outcome.
 JobOutcome launch_on_rank0(JobSpec job, Options options, Session& session) {
   if (!options.store.empty())
@@ -70,10 +85,17 @@ JobOutcome launch(JobSpec job, Options options, Session& session) {
     if (options.local && session.size() > 1) {
       outcome = launch_on_rank0(std::move(job), std::move(options), session);
     } else {
+      const auto connect = [&](const Options& given) {
+        if (given.worker_timeout >= 0.5) session.endpoint()->set_timeout(given.worker_timeout);
+        if (!mount && !given.store.empty())
+          mount.emplace(session, chunks::MountOptions{given.store, given.time_limit});
+      };
+      if (job.survey) {
+        connect(options);
+        job.take_survey(session.run_on_rank0([&] { return survey_inputs(job, options); }));
+      }
       StageContext stage = resolve_job(std::move(job), std::move(options), 0);
-      session.endpoint()->set_timeout(stage.options.worker_timeout);
-      if (!stage.options.store.empty())
-        mount.emplace(session, chunks::MountOptions{stage.options.store, stage.options.time_limit});
+      connect(stage.options);
       if (!stage.options.db.empty()) database.emplace(session, stage.options);
       if (!database || database->begin(stage)) outcome = run_resolved(std::move(stage), runner);
     }

@@ -64,7 +64,7 @@ class PipelineRunner final : public Pipeline {
     std::tie(output_, places_, reducers_) = session_.run_on_rank0([&] {
       try {
         Options options = options_;
-        if (!last) options.compress.clear();
+        if (!last) options.compress = options.suffix = "";
         if (!last && writes_table_) options.output = make_committer(options)->parts_path();
         if (!job.inputs[0].make_mapper && !job.choose) options.inputs = {};
         const StageContext first = resolve_job(job, options, 1, last && writes_table_);
@@ -88,7 +88,8 @@ class PipelineRunner final : public Pipeline {
     if (checkpoint_) options.split_size = checkpoint_->split_size();  // only rank 0 makes splits
     options.files_from.clear();
     options.inputs.clear();
-    if (!last) options.compress.clear();
+    if (!last) options.compress = options.suffix = "";
+    if (!from.empty()) options.include = options.exclude = {};
     for (const Stage& stage : from) options.inputs.push_back(stage.path());
     if (!from.empty() || job.inputs[0].make_reader) {
       options.delimiter.clear();

@@ -90,7 +90,7 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
     }
   }
   StateFiles(metadata_).store({.job = record_.id, .settings = carried_settings(options)});
-  status_writer.open(*output_, job.name, stored.has_value());
+  status_writer.open(*output_, job.name, options.command, stored.has_value());
 }
 
 // With the job's id in the path, a frozen master of a replaced job cannot find its way in.

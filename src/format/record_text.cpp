@@ -1,4 +1,4 @@
-#include "format/write/string_sink.hpp"
+#include "mr/detail/string_sink.hpp"
 #include "mr/record_file.hpp"
 
 namespace mr {

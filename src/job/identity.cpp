@@ -139,6 +139,17 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
 
 }  // namespace
 
+InputListing list_main_inputs(std::vector<std::string> paths, const Options& options,
+                              bool skip_underscores) {
+  if (!options.files_from.empty())
+    std::ranges::move(read_path_list(options.files_from), std::back_inserter(paths));
+  InputListing listing =
+      list_inputs(paths, options.output, skip_underscores, {options.include, options.exclude});
+  if (listing.files.empty() && listing.filtered > 0)
+    refuse("--include and --exclude leave no input file");
+  return listing;
+}
+
 JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t& names_skipped,
                        const std::string& except_under) {
   JobRecord record{.id = random_number(),
@@ -152,18 +163,20 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
                    .compress = options.compress,
                    .delimiter = options.delimiter,
                    .record_size = options.record_size};
-  const auto list = [&](std::vector<std::string> paths, bool skip_underscores) {
+  Options named = options;
+  for (Setting& setting : read_settings(identifying_options(named))) {
+    if (!setting.value.empty()) record.options.push_back(std::move(setting));
+  }
+  const auto others = [&](std::vector<std::string> paths) {
     std::erase_if(
         paths, [&](auto& path) { return !except_under.empty() && path.starts_with(except_under); });
-    return list_inputs(paths, options.output, skip_underscores);
+    return paths;
   };
   for (std::uint32_t index = 0; index < job.inputs.size(); ++index) {
     const InputSpec& input = job.inputs[index];
-    std::vector<std::string> paths = input.paths ? input.paths() : options.inputs;
-    if (!input.paths && !options.files_from.empty()) {
-      for (auto& path : read_path_list(options.files_from)) paths.push_back(std::move(path));
-    }
-    InputListing listing = list(std::move(paths), input.traits.skips_underscores);
+    const bool skips = input.traits.skips_underscores;
+    InputListing listing = input.paths ? list_inputs(others(input.paths()), options.output, skips)
+                                       : list_main_inputs(others(options.inputs), options, skips);
     names_skipped += listing.skipped;
     add_dependencies(record, input, listing.files, options.output);
     for (InputFile& file : listing.files) {
@@ -176,7 +189,8 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
   std::vector<std::string> side_data;
   for (const auto& path : job.side_data) side_data.push_back(path());
   std::erase(side_data, "");
-  std::ranges::move(list(side_data, false).files, std::back_inserter(record.side_data));
+  std::ranges::move(list_inputs(others(side_data), options.output).files,
+                    std::back_inserter(record.side_data));
   return record;
 }
 

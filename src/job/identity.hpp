@@ -7,6 +7,10 @@
 
 namespace mr::detail {
 
+// The files of `paths` and of --files-from that --include and --exclude leave.
+InputListing list_main_inputs(std::vector<std::string> paths, const Options& options,
+                              bool skip_underscores);
+
 // The job as it is asked for now: all but its splits, R and boundaries. Sets `names_skipped` to
 // the number of names that the walk of the inputs passed over. Paths under `except_under` are left
 // out.

@@ -25,6 +25,8 @@ void assign(T& variable, const std::string& text) {
     variable = text;
   } else if constexpr (std::is_same_v<T, bool>) {
     variable = text == "true";
+  } else if constexpr (std::is_same_v<T, Size>) {
+    assign(variable.bytes, text);
   } else {
     std::from_chars(text.data(), text.data() + text.size(), variable);
   }
@@ -38,6 +40,8 @@ std::vector<Setting> read_settings(const std::vector<JobOption>& options) {
     const auto read = [&]<class T>(const T* variable) {
       if constexpr (std::is_same_v<T, std::vector<std::string>>) {
         for (const auto& item : *variable) settings.push_back({name_of(option), item});
+      } else if constexpr (std::is_same_v<T, Size>) {
+        settings.push_back({name_of(option), std::to_string(variable->bytes)});
       } else {
         settings.push_back({name_of(option), fmt::format("{}", *variable)});
       }
@@ -69,6 +73,38 @@ std::vector<JobOption> carried_options(Options& options) {
           {"--store", "", &options.store},
           {"--task-timeout", "", &options.task_timeout},
           {"--worker-timeout", "", &options.worker_timeout}};
+}
+
+std::vector<JobOption> identifying_options(Options& options) {
+  // Not --include and so on, which may be names of the job's own.
+  return {{"mrapp's --exclude", "", &options.exclude},
+          {"mrapp's --include", "", &options.include},
+          {"mrapp's --suffix", "", &options.suffix}};
+}
+
+std::string part_suffix(const JobSpec& job, const Options& options) {
+  const std::string suffix =
+      options.suffix.empty() ? std::string(job.writer.extension) : options.suffix;
+  if (options.compress.empty() || compression_by_name(suffix) != Compression::plain) return suffix;
+  return suffix + (options.compress == "gzip" ? ".gz" : ".zst");
+}
+
+void take_compression_from_suffix(const JobSpec& job, Options& options) {
+  const std::string& suffix = options.suffix;
+  if (suffix.empty()) return;
+  if (!suffix.starts_with('.') || suffix.size() > 64 || suffix.find('/') != std::string::npos ||
+      escape_controls(suffix) != suffix)
+    refuse("--suffix starts with a dot, as in .jsonl.zst, and is part of a name");
+  if (job.writer.binary || options.output.starts_with("table:"))
+    refuse("--suffix is for text output");
+  if (compression_by_name(suffix) == Compression::plain) return;
+  const std::string named = suffix.ends_with(".gz")    ? "gzip"
+                            : suffix.ends_with(".zst") ? "zstd"
+                                                       : "";
+  if (named.empty()) refuse("of compressed parts, --suffix can make only .gz and .zst");
+  if (!options.compress.empty() && options.compress != named)
+    refuse("--suffix and --compress disagree");
+  options.compress = named;
 }
 
 std::vector<Setting> carried_settings(Options options) {

@@ -15,6 +15,13 @@ void apply_settings(const std::vector<Setting>& settings, const std::vector<JobO
 
 // Those that `resume` carries over: they describe the job, not the machine it ran on.
 std::vector<JobOption> carried_options(Options& options);
+// What follows the number in a part's name.
+std::string part_suffix(const JobSpec& job, const Options& options);
+// Refuses a --suffix that cannot be.
+void take_compression_from_suffix(const JobSpec& job, Options& options);
+
+// Those of every job that a checkpoint keeps among the job's own.
+std::vector<JobOption> identifying_options(Options& options);
 std::vector<Setting> carried_settings(Options options);
 
 // Refuses what cannot work.

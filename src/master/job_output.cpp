@@ -14,7 +14,8 @@ void JobOutput::prepare(const LaunchResources& resources) {
   committer_ = make_committer(stage_.options, stage_.metadata_directory);
   try {
     prepared_ = prepare_job(stage_.job, stage_.options, resources, *committer_);
-    if (!stage_.in_pipeline()) status_.open(*committer_, stage_.job.name, prepared_.resumed);
+    if (!stage_.in_pipeline())
+      status_.open(*committer_, stage_.job.name, stage_.options.command, prepared_.resumed);
   } catch (...) {
     committer_.reset();  // which gives up the claim
     throw;

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "job/settings.hpp"
 
 namespace mr::detail {
 namespace {
@@ -15,12 +16,6 @@ constexpr double checkpoint_share_of_time = 0.1;
 // A failed job is to end promptly. Background copies bound what this leaves unsaved.
 constexpr double save_after_failure_seconds = 5;
 constexpr double thaw_seconds = 2;
-
-std::string part_suffix(const JobSpec& job, const Options& options) {
-  return std::string(job.writer.extension) + (options.compress.empty()     ? ""
-                                              : options.compress == "gzip" ? ".gz"
-                                                                           : ".zst");
-}
 
 }  // namespace
 

@@ -5,11 +5,28 @@
 
 #include "base/clock.hpp"
 #include "base/errors.hpp"
+#include "base/host/machine.hpp"
 #include "format/output_names.hpp"
 #include "job/launcher_protocol.hpp"
 #include "status/page.hpp"
 
 namespace mr::detail {
+namespace {
+
+std::string cause_of_end(const Snapshot& last) {
+  const std::string& message = last.report.message;
+  const auto lost = last.dead_workers();
+  std::string cause =
+      last.alive()
+          ? "killed in the " + last.phase + " phase"
+          : message.substr(0, std::min(message.find('\n'), message.find("; run the same")));
+  if (!lost.empty())
+    cause += ", after the loss of " + lost[0] + (lost.size() > 1 ? " and others" : "");
+  if (!last.slurm_job.empty()) cause += " (Slurm job " + last.slurm_job + ')';
+  return cause.substr(0, 400);
+}
+
+}  // namespace
 
 std::optional<Snapshot> load_snapshot(const std::string& output) {
   return from_stored_json(read_file_if_there(join(join(output, checkpoint_name), status_name)));
@@ -17,14 +34,20 @@ std::optional<Snapshot> load_snapshot(const std::string& output) {
 
 double StatusWriter::now() const { return steady_seconds() - origin_; }
 
-void StatusWriter::open(const OutputCommitter& output, const std::string& job, bool resumed) {
+void StatusWriter::open(const OutputCommitter& output, const std::string& job,
+                        const std::string& command, bool resumed) {
   output_ = output.metadata().path();
   staging_ = output.metadata().launch_directory();
   if (const auto earlier = resumed ? load_snapshot(output_) : std::nullopt) {
     snapshot_.history = earlier->history;
     origin_ -= earlier->seconds;
-    history().add_restart(earlier->seconds);
+    history().add_restart(earlier->seconds, cause_of_end(*earlier));
+    snapshot_.command = earlier->command;
   }
+  // That of `resume` says less than the first.
+  if (snapshot_.command.empty() || command.find(" resume ") == std::string::npos)
+    snapshot_.command = command;
+  snapshot_.slurm_job = environment("SLURM_JOB_ID").value_or("");
   snapshot_.report.job = job;
   snapshot_.report.output = output.name();
   snapshot_.report.launch = launch_label();
@@ -41,6 +64,7 @@ void StatusWriter::stamp() {
 
 void StatusWriter::begin_stage(std::string stage, const JobReport& before) {
   snapshot_.stage = std::move(stage);
+  note_stages(snapshot_, before);
   earlier_stages_.maps = before.maps;
   earlier_stages_.reduces = before.reduces;
 }
@@ -70,6 +94,7 @@ void StatusWriter::close(JobReport& report) {
   report.launch = last.report.launch;
   report.seconds_in_all = last.seconds;
   last.report = report;
+  note_stages(last, report);
   abridge(last.report);
   last.state = name_of(report.status);
   last.phase = "end";

@@ -20,7 +20,8 @@ class StatusWriter {
  public:
   explicit StatusWriter(double started) : origin_(started) {}
 
-  void open(const OutputCommitter& output, const std::string& job, bool resumed);
+  void open(const OutputCommitter& output, const std::string& job, const std::string& command,
+            bool resumed);
   // Ends the history for close(), which another thread may then call.
   void freeze();
   // Writes the last state, before the report is.

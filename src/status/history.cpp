@@ -76,8 +76,12 @@ void History::sample(double time) {
   });
 }
 
-void History::add_restart(double time) {
-  if (restarts.size() == most_restarts) restarts.erase(restarts.begin());
+void History::add_restart(double time, std::string cause) {
+  if (restarts.size() == most_restarts) {
+    restarts.erase(restarts.begin());
+    restart_causes.erase(restart_causes.begin());
+  }
+  restart_causes.push_back(std::move(cause));
   restarts.push_back(time);
 }
 

@@ -84,11 +84,12 @@ struct History {
   Traffic traffic;
   std::vector<Traffic> samples;
   std::vector<double> restarts;
+  std::vector<std::string> restart_causes;  // one for each
   std::uint64_t failure_count = 0;
   std::vector<FailedAttempt> failures;  // the latest
 
   void sample(double time);
-  void add_restart(double time);
+  void add_restart(double time, std::string cause = {});
   void add_failure(FailedAttempt failure);
   // Between samples, on a straight line.
   Traffic traffic_at(double time) const;

@@ -61,6 +61,7 @@ std::string summary_of(const Snapshot& snapshot) {
   const JobReport& report = snapshot.report;
   std::vector<std::string> facts;
   if (!snapshot.stage.empty()) facts.push_back(snapshot.stage);
+  if (!snapshot.slurm_job.empty()) facts.push_back("Slurm job " + snapshot.slurm_job);
   if (snapshot.alive()) facts.push_back(snapshot.phase + " phase");
   facts.push_back(format_seconds(snapshot.seconds));
   if (snapshot.seconds_left) {
@@ -75,10 +76,12 @@ std::string summary_of(const Snapshot& snapshot) {
   std::string html = fmt::format(
       R"(<h1>{0} <span id="state" class="{1}">{1}</span></h1><p><small>{2}<br>{3}</small></p>)",
       as_html(report.job),
-      snapshot.alive()             ? "running"
+      snapshot.goes_on()           ? as_html(snapshot.state)
       : snapshot.state == "killed" ? "killed"
                                    : name_of(report.status),
       as_html(report.output), as_html(fmt::to_string(fmt::join(facts, " · "))));
+  if (!snapshot.command.empty())
+    html += R"(<pre id="command">)" + as_html(snapshot.command) + "</pre>";
   if (!report.message.empty()) html += R"(<pre id="message">)" + as_html(report.message) + "</pre>";
   return html + R"(<div class="phases">)" + progress_of("map", report.maps) +
          progress_of("reduce", report.reduces) + "</div>";
@@ -114,14 +117,44 @@ std::string partitions_of(const Partitions& partitions) {
          partitions_chart(partitions);
 }
 
-std::string failures_of(const History& history) {
-  if (history.failures.empty()) return {};
+std::string stages_of(const Snapshot& snapshot) {
+  if (snapshot.stages.empty()) return {};
+  std::string html = heading("Stages") + R"(<table id="stages">)";
+  std::size_t number = snapshot.stages_done - snapshot.stages.size();
+  for (const auto& [name, seconds] : snapshot.stages) {
+    html += fmt::format("<tr><td>{}<td>{}<td>{}", ++number, as_html(name),
+                        seconds < 0 ? "in an earlier launch" : format_seconds(seconds));
+  }
+  return html + "</table>";
+}
+
+std::string restarts_of(const History& history) {
+  if (history.restarts.empty()) return {};
+  std::string html = heading("Restarts") + R"(<table id="restarts">)";
+  for (std::size_t i = 0; i < history.restarts.size(); ++i) {
+    html += fmt::format("<tr><td>{}<td>{}", format_seconds(history.restarts[i]),
+                        as_html(history.restart_causes[i]));
+  }
+  return html + "</table>";
+}
+
+// Each message is given once, under all the attempts that ended with it.
+std::string failures_of(const History& history, const std::string& final_message) {
+  const auto& failures = history.failures;
+  if (failures.empty()) return {};
   std::string html = heading(fmt::format("Failed attempts <small>the last {} of {}</small>",
-                                         history.failures.size(), history.failure_count));
-  for (const FailedAttempt& failure : history.failures) {
-    html += fmt::format(R"(<p>{} <small>{}, at {}</small></p><pre class="failure">{}</pre>)",
-                        as_html(failure.task), as_html(failure.worker),
-                        format_seconds(failure.time), as_html(failure.message));
+                                         failures.size(), history.failure_count));
+  for (const FailedAttempt& first : failures) {
+    if (&*std::ranges::find(failures, first.message, &FailedAttempt::message) != &first) continue;
+    for (const FailedAttempt& failure : failures) {
+      if (failure.message != first.message) continue;
+      html += fmt::format("<p>{} <small>{}, at {}</small></p>", as_html(failure.task),
+                          as_html(failure.worker), format_seconds(failure.time));
+    }
+    html += R"(<pre class="failure">)" +
+            (final_message.find(first.message) != std::string::npos ? "as at the top"
+                                                                    : as_html(first.message)) +
+            "</pre>";
   }
   return html;
 }
@@ -158,14 +191,16 @@ std::string counters_of(const Counters& counters) {
 std::string to_page(const Snapshot& snapshot) {
   const History& history = snapshot.history;
   std::string html(head);
-  if (snapshot.alive()) html += R"(<meta http-equiv="refresh" content="3">)";
+  if (snapshot.goes_on()) html += R"(<meta http-equiv="refresh" content="3">)";
   html += fmt::format("<title>{}: {}</title></head><body>", as_html(snapshot.report.job),
                       as_html(snapshot.state));
-  html += summary_of(snapshot) + dead_workers_of(snapshot);
+  html +=
+      summary_of(snapshot) + dead_workers_of(snapshot) + stages_of(snapshot) + restarts_of(history);
   html += heading("Rates", {"input", "shuffle", "output"}) + rates_chart(history, snapshot.seconds);
   html += heading("Tasks", {"map", "reduce", "backup", "cancelled", "failed", "death"}) +
           timeline_chart(history, snapshot.seconds);
-  html += partitions_of(history.partitions) + failures_of(history) + skipped_of(snapshot.report);
+  html += partitions_of(history.partitions) + failures_of(history, snapshot.report.message) +
+          skipped_of(snapshot.report);
   return html + counters_of(snapshot.report.counters) + "</body></html>\n";
 }
 

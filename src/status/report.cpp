@@ -138,6 +138,13 @@ std::string to_summary(const JobReport& report) {
       format_bytes(static_cast<std::uint64_t>(value(counter::input_bytes))),
       format_count(value(counter::output_records)), format_seconds(report.seconds.at("total")),
       quote(report.output), counted(std::ssize(report.files), "file"));
+  constexpr int most_shown = 6;
+  int shown = 0;
+  for (const auto& [name, count] : report.counters) {
+    if (name.starts_with("mr.") || ++shown > most_shown + 1) continue;
+    text += shown == 1 ? "\n" : ", ";
+    text += shown > most_shown ? "..." : fmt::format("{} {}", name, format_count(count));
+  }
   if (const auto share = report.locality.share()) text += "\n" + locality_text(*share);
   if (report.names_skipped > 0) {
     text += fmt::format("\nskipped {} in the input, for starting with . or _",

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/text.hpp"
 
@@ -59,6 +60,15 @@ std::vector<std::string> Snapshot::dead_workers() const {
   return names;
 }
 
+void note_stages(Snapshot& snapshot, const JobReport& pipeline) {
+  constexpr std::size_t most_shown = 50;
+  snapshot.stages_done = pipeline.stages.size();
+  snapshot.stages.clear();
+  for (const StageTally& stage :
+       std::span(pipeline.stages).last(std::min(snapshot.stages_done, most_shown)))
+    snapshot.stages.emplace_back(stage.name, stage.replayed ? -1 : stage.seconds);
+}
+
 void abridge(JobReport& report) {
   report.files.clear();
   report.stages.clear();
@@ -76,7 +86,12 @@ std::string to_stored_json(const Snapshot& snapshot) {
       {"updated", snapshot.updated},
       {"seconds", snapshot.seconds},
       {"seconds_left", snapshot.seconds_left.value_or(-1)},
-      {"history", snapshot.history}};
+      {"history", snapshot.history},
+      {"restart_causes", snapshot.history.restart_causes},
+      {"command", snapshot.command},
+      {"slurm_job", snapshot.slurm_job},
+      {"stages", snapshot.stages},
+      {"stages_done", snapshot.stages_done}};
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -96,6 +111,14 @@ std::optional<Snapshot> from_stored_json(const std::string& json) {
     stored.at("running").at(1).get_to(snapshot.report.reduces.running);
     if (const double left = stored.at("seconds_left"); left >= 0) snapshot.seconds_left = left;
     stored.at("history").get_to(snapshot.history);
+    // An earlier release wrote none of these.
+    const auto take = [&](const char* name, auto& field) { field = stored.value(name, field); };
+    take("restart_causes", snapshot.history.restart_causes);
+    snapshot.history.restart_causes.resize(snapshot.history.restarts.size());
+    take("command", snapshot.command);
+    take("slurm_job", snapshot.slurm_job);
+    take("stages", snapshot.stages);
+    take("stages_done", snapshot.stages_done);
     return snapshot;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
@@ -124,6 +147,7 @@ std::string to_status_json(const Snapshot& snapshot) {
       {"stage", snapshot.stage},
       {"message", report.message},
       {"launch", report.launch},
+      {"slurm_job", snapshot.slurm_job},
       {"updated", snapshot.updated},
       {"seconds", std::round(snapshot.seconds * 10) / 10},
       {"seconds_left", snapshot.seconds_left ? Json(std::ceil(*snapshot.seconds_left)) : Json()},
@@ -146,9 +170,13 @@ std::string to_status_text(const Snapshot& snapshot) {
   line("job", report.job);
   line("state", snapshot.state +
                     (snapshot.state == "killed" ? "; run the same command again to carry on" : ""));
-  line("message", report.message);
+  std::string_view label = "message";
+  for (std::string_view rest = report.message; !rest.empty();
+       rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1))
+    line(std::exchange(label, ""), rest.substr(0, rest.find('\n')));
+  line("slurm", snapshot.slurm_job);
   line("stage", snapshot.stage);
-  if (snapshot.phase != "end") line("phase", snapshot.phase);
+  if (snapshot.phase != "end" && snapshot.state != "queued") line("phase", snapshot.phase);
   if (report.maps.total == 0) return text;
   line("maps", text_of(report.maps));
   if (report.reduces.total > 0) line("reduces", text_of(report.reduces));

@@ -25,6 +25,7 @@ class TaskContext final : public TaskHost {
   ~TaskContext() override;
 
   Probe& probe() override { return probe_; }
+  bool is_map() const override { return plan_.is_map(order_.task); }
   std::uint32_t task_index() const override;
   std::uint64_t attempt() const override { return order_.attempt; }
   std::uint32_t partitions() const override { return plan_.reduces; }

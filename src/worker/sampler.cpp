@@ -96,6 +96,7 @@ class Sampler final : TaskHost, PairSink {
     const std::uint64_t offset = begin - file_start_;
     const std::uint64_t size = std::min(end - begin, file.extent() - offset);
     RecordReader& reader = readers_.of(file);
+    reader.take_only_samples();
     if (std::exchange(opened_, file_) != file_) whole_ = !reader.can_split(file);
     if (whole_) {
       // Of a piece that cannot be cut, each window takes the next records from its start.
@@ -171,6 +172,7 @@ class Sampler final : TaskHost, PairSink {
   void add_large(std::string_view key, std::string_view /*value*/) override { keep(key); }
 
   Probe& probe() override { return probe_; }
+  bool is_map() const override { return true; }
   std::uint32_t task_index() const override { return 0; }
   const std::string& input_path() const override {
     return member_ != nullptr ? member_->path : request_.files[file_].path;

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+import everyday
 import harness
 import in_python
 import real_work
@@ -24,7 +25,7 @@ BENCHMARKS = {each.__name__: each for each in [
     scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
     tables.table, tables.table_load, tables.table_large, in_python.python_wordcount,
     in_python.python_reducer, in_python.python_json, in_python.python_parquet, in_python.python_overhead,
-    regression.against]}
+    everyday.group, everyday.sort_by, everyday.near, regression.against]}
 
 
 def main() -> None:

@@ -126,7 +126,8 @@ def usage_of_ranks(*arguments: object) -> tuple[float, float, float]:
     return seconds, max(rank[0] for rank in usage) / 1024, usage[0][1] + usage[0][2]
 
 
-def duckdb(query: str, memory: str | None = None) -> Command:
+def duckdb(query: str, memory: str | None = None,
+           layout: str = "header false, delimiter '\t', quote '', escape ''") -> Command:
     program = shutil.which("duckdb") or DATA / "duckdb/bin/duckdb"
     if not Path(program).exists():
         if not shutil.which("micromamba"):
@@ -136,7 +137,7 @@ def duckdb(query: str, memory: str | None = None) -> Command:
     settings = f"set threads = 2; set temp_directory = {sql_text(SCRATCH)};"
     if memory:
         settings += f"set memory_limit = '{memory}';"
-    target = f"{sql_text(OUT / 'part-0')} (header false, delimiter '\t', quote '', escape '')"
+    target = f"{sql_text(OUT / 'part-0')} ({layout})"
     return [program, "-c", f"{settings} copy ({query}) to {target}"]
 
 

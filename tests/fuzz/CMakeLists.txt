@@ -26,6 +26,7 @@ mr_fuzzer(compressed LIBRARIES ZLIB::ZLIB ${codec_libraries}
 target_compile_definitions(fuzz-compressed PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
 mr_fuzzer(json LIBRARIES simdjson::simdjson
           SOURCES src/base/text.cpp src/format/read/json.cpp src/format/read/python_json.cpp)
+mr_fuzzer(csv LIBRARIES mr::mr SOURCES src/format/csv/file_start.cpp src/format/csv/row_parser.cpp)
 mr_fuzzer(sequences SOURCES src/format/read/sequences.cpp)
 mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
           SOURCES src/base/checksum.cpp src/base/running_checksum.cpp src/format/record_blocks.cpp
@@ -40,5 +41,6 @@ mr_fuzzer(store_log LIBRARIES mr_base
                   src/store/master/log.cpp src/store/client/record_frame.cpp src/store/paths.cpp)
 mr_fuzzer(table_input LIBRARIES mr_base simdjson::simdjson nlohmann_json::nlohmann_json
           SOURCES src/format/read/json.cpp src/format/read/python_json.cpp src/table/files/log.cpp
+                  src/format/write/json_object.cpp
                   src/table/model/cell_json.cpp src/table/model/cells.cpp src/table/model/mutation.cpp
                   src/table/model/schema.cpp)

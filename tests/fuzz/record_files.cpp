@@ -4,9 +4,9 @@
 #include <tuple>
 #include <variant>
 
-#include "format/write/string_sink.hpp"
 #include "fuzz/harness.hpp"
 #include "fuzz/memory_cursor.hpp"
+#include "mr/detail/string_sink.hpp"
 #include "mr/record_file.hpp"
 
 namespace mr::fuzz {

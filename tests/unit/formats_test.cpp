@@ -203,7 +203,7 @@ TEST_F(Formats, HadoopLinesNeverCutALineOrItsEnding) {
     };
     const InputFile file = write(text);
     for (std::uint64_t split = 1; split <= text.size(); ++split) {
-      RC_ASSERT(lines_of(read(mrapp::HadoopLines{}, file, split)) == lines_of({text}));
+      RC_ASSERT(lines_of(read(mrapp::HadoopLines{""}, file, split)) == lines_of({text}));
     }
   });
 }

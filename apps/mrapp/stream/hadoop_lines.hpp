@@ -2,7 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <mr/reader.hpp>
+#include <mr/csv.hpp>
+#include <optional>
 
 namespace mrapp {
 
@@ -24,9 +25,21 @@ void for_each_line(std::string_view block, const auto& visit) {
   }
 }
 
-// Gives blocks of whole lines, with their endings.
+// Gives blocks of whole lines, with their endings. A file of CSV is split only between its rows.
 class HadoopLines final : public mr::Reader<std::string_view> {
  public:
+  // `format` is that of --format.
+  explicit HadoopLines(std::string format)
+      : format_(std::move(format)),
+        rows_({.separator = format_ == "tsv" ? '\t' : '\0', .every_row = true}) {
+    if (!format_.empty() && format_ != "lines" && format_ != "csv" && format_ != "tsv")
+      throw std::invalid_argument("--format takes lines, csv or tsv");
+  }
+
+  mr::Dependencies dependencies(const std::string& path, const std::string& /*selector*/) override {
+    return {.method = is_csv(path) ? "split between rows of CSV" : ""};
+  }
+
   mr::ReaderTraits traits() const override {
     return {.text = true,
             .lone_cr_ends_line = true,
@@ -37,6 +50,8 @@ class HadoopLines final : public mr::Reader<std::string_view> {
   }
 
   void start(mr::Cursor& in) override {
+    reads_rows_ = is_csv(in.path());
+    if (reads_rows_) return rows_.start(in);
     if (in.begin() == 0) return;
     for (in.seek(in.begin() - 1); !in.done();) {
       const std::string_view bytes = in.peek(1);
@@ -47,6 +62,7 @@ class HadoopLines final : public mr::Reader<std::string_view> {
   }
 
   bool read(mr::Cursor& in, std::string_view& block) override {
+    if (reads_rows_) return read_rows(in, block);
     if (in.done()) return false;
     std::string_view bytes = in.peek(1);
     std::size_t size = whole_lines(bytes);
@@ -67,6 +83,27 @@ class HadoopLines final : public mr::Reader<std::string_view> {
     in.skip(block.size());
     return true;
   }
+
+ private:
+  bool is_csv(const std::string& path) const {
+    return format_.empty() ? !mr::Csv::suffix_of(path).empty() : format_ != "lines";
+  }
+
+  bool read_rows(mr::Cursor& in, std::string_view& block) {
+    const std::uint64_t first = in.offset();
+    std::uint64_t count = 0;
+    joined_.clear();
+    for (mr::CsvRow row; joined_.size() < (64 << 10) && rows_.read(in, row); ++count)
+      joined_.append(row.text()).append(row.ending());
+    in.mark(first, count);
+    block = joined_;
+    return count > 0;
+  }
+
+  std::string format_;
+  mr::Csv rows_;
+  bool reads_rows_ = false;
+  std::string joined_;
 };
 
 }  // namespace mrapp

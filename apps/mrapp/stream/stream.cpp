@@ -9,6 +9,7 @@ namespace mrapp {
 namespace {
 
 StreamFlags flags;
+std::string streamed_format;
 
 using Config = std::shared_ptr<const StreamConfig>;
 using KeyAndValue = std::pair<std::string_view, std::string_view>;
@@ -208,7 +209,7 @@ mr::AnyJob choose(mr::Options& options) {
   }
   const auto config = std::make_shared<const StreamConfig>(flags, options);
   mr::Job<std::string_view, std::string_view> job("stream");
-  job.map(HadoopLines{}, Mapper(config));
+  job.map(HadoopLines(streamed_format), Mapper(config));
   for (const std::string& path : config->side_data()) job.side_data(path);
   if (config->lazy_output) job.omit_empty_parts();
   if (config->map_only) return job;
@@ -221,6 +222,7 @@ mr::AnyJob choose(mr::Options& options) {
 
 mr::AnyJob stream() {
   return mr::Job<>("stream", "Run Hadoop Streaming scripts; it takes Hadoop's own flags too")
+      .example("--mapper ./map.py --reducer ./reduce.py --file map.py --file reduce.py logs -o out")
       .option("--mapper", flags.mapper, "A command (the identity)")
       .option("--reducer", flags.reducer, "A command, aggregate or NONE (the identity)")
       .option("--combiner", flags.combiner, "A command")
@@ -228,6 +230,8 @@ mr::AnyJob stream() {
       .option("--cmdenv", flags.environment, "NAME=VALUE for the scripts")
       .option("-D", flags.properties, "NAME=VALUE: a Hadoop property")
       .option("--lazy-output", flags.lazy_output, "Leave out empty parts")
+      .option("--format", streamed_format,
+              "csv or tsv: never split inside a row (by name); or lines")
       .rewrite_arguments(translate_hadoop_flags)
       .choose(choose);
 }

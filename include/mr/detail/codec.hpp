@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#include "mr/descending.hpp"
 #include "mr/detail/numbers.hpp"
 #include "mr/detail/traits.hpp"
 
@@ -21,6 +22,36 @@ namespace mr::detail {
 // Pointers need Boost's object tracking. Defined in boost_archive.hpp.
 template <class T>
 struct BoostArchive;
+
+namespace serialize_search {
+
+// As general as Boost's own, which calls the member. So a call is ambiguous unless the user has
+// written a more special one.
+template <class Archive, class T>
+void serialize(Archive& archive, T& item, unsigned version);
+
+template <class T, class Archive>
+concept HasFreeFunction = requires(Archive archive, T item,
+                                   boost::serialization::version_type version) {
+  serialize(archive, item, version);
+};
+
+// The name is ambiguous in a class that derives from both, even if T's is private.
+struct WithMember {
+  void serialize();
+};
+template <class T>
+struct Both : T, WithMember {};
+template <class T>
+concept LacksMember = std::is_class_v<T> && !std::is_final_v<T> && requires {
+  &Both<T>::serialize;
+};
+
+}  // namespace serialize_search
+
+template <class T, class Archive>
+concept Serializable =
+    !serialize_search::LacksMember<T> || serialize_search::HasFreeFunction<T, Archive&>;
 
 // What serialize() functions expect of any archive.
 template <class Self, bool Saving>
@@ -64,6 +95,10 @@ class Archive {
       std::apply([&](auto&... field) { (self.operator&(field), ...); }, fields);
     } else if constexpr (is_array<T>) {
       for (auto& item : fields) self& item;
+    } else if constexpr (!Serializable<T, Self>) {
+      static_assert(Serializable<T, Self>,
+                    "mr: a type in a key or value needs a member `template <class Archive> void "
+                    "serialize(Archive& archive, unsigned) { archive & field & other_field; }`");
     } else {
       boost::serialization::serialize_adl(self, fields, boost::serialization::version<T>::value);
     }
@@ -83,6 +118,11 @@ class Encoder : public Archive<Encoder<R>, true> {
       out_.append(bytes.data(), bytes.size());
     } else if constexpr (Text<T>) {
       put_text(item);
+    } else if constexpr (R == Role::key && is_instance<T, Descending>) {
+      // No field's bytes are the start of another's, so inverting them inverts the order.
+      const std::size_t first = out_.size();
+      visit(item.value);
+      for (std::size_t at = first; at < out_.size(); ++at) out_[at] = static_cast<char>(~out_[at]);
     } else if constexpr (Optional<T>) {
       visit(item.has_value());
       if (item) visit(*item);
@@ -150,6 +190,12 @@ class Decoder : public Archive<Decoder<R>, false> {
       load_fixed<R>(take(fixed_size<T>).data(), item);
     } else if constexpr (Text<T>) {
       get_text(item);
+    } else if constexpr (R == Role::key && is_instance<T, Descending>) {
+      std::string plain(rest_);
+      for (char& byte : plain) byte = static_cast<char>(~byte);
+      Decoder inner(plain);
+      inner.visit(item.value);
+      take(plain.size() - inner.rest().size());
     } else if constexpr (Optional<T>) {
       item.reset();
       if (get<bool>()) item = get<typename T::value_type>();

@@ -15,12 +15,18 @@
 #include "mr/detail/probe.hpp"
 #include "mr/detail/sinks.hpp"
 #include "mr/error.hpp"
+#include "mr/files.hpp"
 #include "mr/options.hpp"
 #include "mr/reader.hpp"
 
 namespace mr {
 
 class Pipeline;
+
+// The variable of an option that takes a size, such as 512M.
+struct Size {
+  std::uint64_t bytes = 0;
+};
 
 // A writer of your own has these as its static member `writer_traits`.
 struct WriterTraits {
@@ -42,6 +48,7 @@ class TaskHost {
  public:
   virtual ~TaskHost() = default;
   virtual Probe& probe() = 0;
+  virtual bool is_map() const = 0;
   virtual std::uint32_t task_index() const = 0;
   virtual std::uint64_t attempt() const = 0;
   virtual std::uint32_t partitions() const = 0;
@@ -136,7 +143,7 @@ using Grouper = std::function<void(std::string_view key, std::string& group)>;
 struct JobOption {
   using Target =
       std::variant<bool*, int*, unsigned*, long*, unsigned long*, long long*, unsigned long long*,
-                   double*, std::string*, std::vector<std::string>*>;
+                   double*, std::string*, std::vector<std::string>*, Size*>;
   std::string names;
   std::string help;
   Target target;
@@ -158,6 +165,7 @@ struct InputSpec {
 // How mr::main offers a job on the command line. None of it changes what the job computes.
 struct ProgramSpec {
   std::string description;
+  std::string example;  // what follows the command's name
   std::vector<JobOption> options;
   std::function<void(std::vector<std::string>&)> rewrite_arguments;
   std::function<Status(Status)> conclude;
@@ -174,6 +182,9 @@ struct JobSpec {
   std::string name;
   ProgramSpec program;
 
+  // Rank 0 looks at the input files, and every rank is given its answer, before `choose`.
+  std::function<std::string(const std::vector<ListedFile>&, const Options&)> survey;
+  std::function<void(std::string_view)> take_survey;
   // Given the options as parsed, it may change them, and returns the job to run.
   std::function<JobSpec(Options&)> choose;
   std::function<void(Pipeline&)> stages;

@@ -19,7 +19,7 @@ class StringSink final : public ByteSink {
 
   std::string take() {
     overflow({});
-    return std::move(text_);
+    return std::exchange(text_, {});
   }
 
  private:

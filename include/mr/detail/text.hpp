@@ -54,6 +54,8 @@ void write_text(ByteSink& out, const T& item, bool nested) {
     out.write(item);
   } else if constexpr (Number<T>) {
     write_number(out, item);
+  } else if constexpr (is_instance<T, Descending>) {
+    write_text(out, item.value, nested);
   } else if constexpr (Optional<T> || Pointer<T>) {
     if (item) write_text(out, *item, nested);
   } else if constexpr (Variant<T>) {
@@ -73,6 +75,13 @@ void write_text(ByteSink& out, const T& item, bool nested) {
     }
     if (nested) out.put(')');
   }
+}
+
+template <class First, class... Rest>
+void write_line(ByteSink& out, const First& first, const Rest&... rest) {
+  write_text(out, first);
+  ((out.put('\t'), write_text(out, rest)), ...);
+  out.put('\n');
 }
 
 }  // namespace mr::detail

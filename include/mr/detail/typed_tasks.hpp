@@ -97,7 +97,7 @@ class TypedCombiner final : public Combiner {
  public:
   explicit TypedCombiner(Combine combine) : combine_(std::move(combine)) {}
 
-  bool in_place() const override { return fixed_size<Value> != 0; }
+  bool in_place() const override { return fixed_size<Value> != 0 || Text<Value>; }
 
   std::size_t update(std::span<const Update> updates, Probe& probe) override {
     if constexpr (fixed_size<Value> != 0) {
@@ -108,6 +108,15 @@ class TypedCombiner final : public Combiner {
         load_fixed<Role::value>(update.total, total);
         load_fixed<Role::value>(update.pair->value_data, next);
         store_fixed<Role::value>(update.total, combine_values(combine_, std::move(total), next));
+      }
+    } else if constexpr (Text<Value>) {
+      for (const Update& update : updates) {
+        probe.look_at(update.pair);
+        start({update.total, update.total_size()});
+        add(update.pair->value());
+        if (total_.size() != update.total_size())
+          return static_cast<std::size_t>(&update - updates.data());
+        total_.copy(update.total, total_.size());
       }
     }
     return updates.size();

@@ -32,6 +32,7 @@ FsCommand read_fs_command(const std::string& program, std::vector<std::string> a
   CLI::App app("The chunk store: the nodes' own disks as one file system", program);
   app.require_subcommand(1);
   app.add_option("--store", command.store, "The store's directory on the shared file system")
+      ->envname("MRAPP_STORE")
       ->type_name("DIR")
       ->required();
   const auto add = [&](const char* verb, const char* help,

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "format/codec/input_stream.hpp"
+#include "mr/lines.hpp"
 
 namespace mr::detail {
 
@@ -14,8 +15,6 @@ inline std::string_view without_marks(std::string_view line) {
   while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   return line;
 }
-
-bool is_utf8(std::string_view text);
 
 inline constexpr const char* json_array_advice =
     "this is a JSON array, not JSON Lines; convert the file with jq -c '.[]'";

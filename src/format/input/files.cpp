@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "format/input/input.hpp"
+#include "format/input/splits.hpp"
 
 namespace mr {
 
@@ -20,7 +21,7 @@ std::string RandomAccessFile::read(std::uint64_t offset, std::size_t size) const
 std::vector<ListedFile> list_files(const std::string& input) {
   std::vector<ListedFile> files;
   for (const auto& file : detail::list_inputs({input}, "").files)
-    files.push_back({file.path, file.size});
+    files.push_back({file.path, file.size, detail::estimated_size(file)});
   return files;
 }
 

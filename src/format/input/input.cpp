@@ -1,5 +1,6 @@
 #include "format/input/input.hpp"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,8 +26,9 @@ using Kind = FileStatus::Kind;
 class Lister {
  public:
   enum class Skip { nothing, hidden, underscores_too };
-  Lister(const std::string& output, Skip skip)
-      : output_(find_status(output)),
+  Lister(const std::string& output, Skip skip, NameFilter filter = {})
+      : filter_(std::move(filter)),
+        output_(find_status(output)),
         skip_hidden_(skip != Skip::nothing),
         skip_underscores_(skip == Skip::underscores_too) {}
 
@@ -69,8 +71,10 @@ class Lister {
       refuse_if_unfinished(directory);
       return !is_marker(directory);
     };
+    // As in OUT/_rejects-*.
+    const bool wants_markers = pattern[pattern.rfind('/') + 1] == '_';
     in_batches(expand_glob(pattern, enters), [&](const std::string& path) {
-      if (is_marker(path)) {
+      if (!wants_markers && is_marker(path)) {
         skip(path);
       } else if (!is_output(status(path))) {
         add_named(path);
@@ -182,6 +186,7 @@ class Lister {
   }
 
   void add(const std::string& path, const FileStatus& status, bool is_link) {
+    if (!filter_.admits(path, status.kind == Kind::directory)) return ++listing_.filtered, void();
     if (status.kind == Kind::directory) return walk(path, status, is_link);
     if (status.kind == Kind::other) {
       refuse(quote(path) + " is a pipe or a device, which ranks cannot share; save it to a file");
@@ -223,6 +228,7 @@ class Lister {
     visits_.leave();
   }
 
+  const NameFilter filter_;
   std::optional<FileStatus> output_;
   uid_t user_ = geteuid();
   bool skip_hidden_;
@@ -240,9 +246,22 @@ class Lister {
 
 }  // namespace
 
+bool NameFilter::admits(const std::string& path, bool is_directory) const {
+  const auto matches = [&](const std::string& pattern) {
+    const std::string wanted = pattern.substr(0, pattern.find_last_not_of('/') + 1);
+    std::size_t start = path.size();
+    for (auto parts = std::ranges::count(wanted, '/') + 1; parts > 0 && start != path.npos; --parts)
+      start = start == 0 ? path.npos : path.rfind('/', start - 1);
+    return fnmatch(wanted.c_str(), &path[start + 1], FNM_PATHNAME) == 0;
+  };
+  return std::ranges::none_of(exclude, matches) &&
+         (is_directory || include.empty() || std::ranges::any_of(include, matches));
+}
+
 InputListing list_inputs(const std::vector<std::string>& patterns, const std::string& output,
-                         bool skip_underscores) {
-  Lister lister(output, skip_underscores ? Lister::Skip::underscores_too : Lister::Skip::hidden);
+                         bool skip_underscores, const NameFilter& filter) {
+  Lister lister(output, skip_underscores ? Lister::Skip::underscores_too : Lister::Skip::hidden,
+                filter);
   for (const auto& pattern : patterns) lister.note_output(pattern);
   lister.in_batches(patterns, [&](const std::string& pattern) {
     lister.add_pattern(pattern);

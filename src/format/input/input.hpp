@@ -36,15 +36,24 @@ struct InputFile {
   MR_FIELDS(path, size, modified_ns, selector, input, length, raw, changed_ns)
 };
 
+// --include and --exclude: patterns for a name, or with a slash for the end of a path.
+struct NameFilter {
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+
+  bool admits(const std::string& path, bool is_directory) const;
+};
+
 struct InputListing {
   std::vector<InputFile> files;
   std::uint64_t skipped = 0;
+  std::uint64_t filtered = 0;
 };
 
 // Expands files, directories and globs, in order. Refuses what cannot be read, what is an
 // unfinished job's output, and what lies in `output`.
 InputListing list_inputs(const std::vector<std::string>& patterns, const std::string& output,
-                         bool skip_underscores = false);
+                         bool skip_underscores = false, const NameFilter& filter = {});
 
 // The file, or all below the directory, hidden names included.
 std::vector<InputFile> list_all_files(const std::string& path);

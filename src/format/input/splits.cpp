@@ -24,13 +24,6 @@ std::uint64_t divide_up(std::uint64_t amount, std::uint64_t unit) {
   return amount / unit + (amount % unit != 0 ? 1 : 0);
 }
 
-std::uint64_t estimated_size(const InputFile& file) {
-  constexpr std::uint64_t usual_ratio = 4;
-  const bool compressed = compression_by_name(file.path) != Compression::plain ||
-                          archive_by_name(file.path) == ArchiveFormat::zip;
-  return file.extent() * (compressed && !file.raw ? usual_ratio : 1);
-}
-
 // The first of the fewest equal shares that are no larger than `most`.
 std::uint64_t even_share(std::uint64_t amount, std::uint64_t most) {
   return divide_up(amount, divide_up(amount, most));
@@ -42,6 +35,13 @@ std::uint64_t total_size(const std::vector<InputFile>& files) {
   std::uint64_t total = 0;
   for (const auto& file : files) total += file.extent();
   return total;
+}
+
+std::uint64_t estimated_size(const InputFile& file) {
+  constexpr std::uint64_t usual_ratio = 4;
+  const bool compressed = compression_by_name(file.path) != Compression::plain ||
+                          archive_by_name(file.path) == ArchiveFormat::zip;
+  return file.extent() * (compressed && !file.raw ? usual_ratio : 1);
 }
 
 std::uint64_t estimated_size(const std::vector<InputFile>& files) {

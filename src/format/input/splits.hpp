@@ -26,6 +26,7 @@ struct Piece {
 
 std::uint64_t total_size(const std::vector<InputFile>& files);
 // Once decompressed, going by the names.
+std::uint64_t estimated_size(const InputFile& file);
 std::uint64_t estimated_size(const std::vector<InputFile>& files);
 std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers);
 // One for each 64 MiB up to `linear_up_to`, and then by the square root, so that the files stay

@@ -27,6 +27,8 @@ class CursorReader final : public RecordReader, Cursor {
   std::uint64_t end() const override { return end_; }
   std::uint64_t offset() const override { return buffer_offset_ + next_; }
   std::string_view split_name() const override { return split_name_; }
+  std::uint64_t file_size() const override { return stream_ != nullptr ? stream_->size() : end_; }
+  bool is_sample() const override { return is_sample_; }
   std::size_t record_limit() const override { return budget_.record(); }
   std::string_view peek(std::size_t size) override;
   void skip(std::size_t size) override;

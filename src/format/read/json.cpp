@@ -9,7 +9,7 @@
 
 namespace mr {
 
-bool detail::is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
+bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 namespace {
 

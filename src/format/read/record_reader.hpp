@@ -38,6 +38,8 @@ class RecordReader {
   std::optional<Records> next(Unit unit);
   virtual std::size_t records_in_chunk() const = 0;
 
+  void take_only_samples() { is_sample_ = true; }
+
   // What the last chunk came from; null unless the input is an archive.
   const Member* member() const { return contents_ ? contents_->member() : nullptr; }
   std::uint64_t members_skipped() const { return contents_ ? contents_->skipped() : 0; }
@@ -54,6 +56,7 @@ class RecordReader {
   const Budget budget_;
   InputFile input_;
   std::string split_name_;
+  bool is_sample_ = false;
   InputStream* stream_ = nullptr;  // null if the reader opens no file
 
  private:

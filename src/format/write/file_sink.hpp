@@ -7,8 +7,8 @@
 #include "base/buffer.hpp"
 #include "base/fs/file.hpp"
 #include "format/codec/compression.hpp"
-#include "format/write/string_sink.hpp"
 #include "mr/detail/sinks.hpp"
+#include "mr/detail/string_sink.hpp"
 
 namespace mr::detail {
 

@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "format/codec/text_check.hpp"
+#include "mr/json_object.hpp"
 #include "table/model/mutation.hpp"
 
 namespace mr::detail::tables {
@@ -17,25 +18,12 @@ namespace {
 
 namespace dom = simdjson::dom;
 
-// With no early exit, so that the compiler makes vector code of it.
-bool needs_escapes(std::string_view text) {
-  unsigned char found = 0;
-  for (const char byte : text) {
-    found |=
-        static_cast<unsigned char>(static_cast<int>(static_cast<unsigned char>(byte) < 0x20) |
-                                   static_cast<int>(byte == '"') | static_cast<int>(byte == '\\'));
-  }
-  return found != 0;
-}
-
 void append_member(std::string& text, std::string_view name, std::string_view bytes) {
   text += name;
   if (!is_utf8(bytes)) {
     text.append("_base64\": \"").append(to_base64(bytes)) += '"';
-  } else if (needs_escapes(bytes)) {
-    text.append("\": ") += nlohmann::json(bytes).dump();
   } else {
-    text.append("\": \"").append(bytes) += '"';
+    append_json_string(text.append("\": "), bytes);
   }
 }
 

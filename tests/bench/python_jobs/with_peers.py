@@ -1,8 +1,10 @@
 """The same jobs in other tools, and their inputs. Usage: with_peers.py FUNCTION ARGUMENT..."""
 
 import json
+import multiprocessing
 import operator
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -72,6 +74,36 @@ def with_duckdb(work: str, source: str, out: str) -> None:
                                       "temp_directory": os.environ["TMPDIR"]})
     database.read_parquet(f"{source}/*.parquet").aggregate("key, sum(amount)::bigint as amount").write_parquet(
         f"{out}/part-0.parquet")
+
+
+def min_hash_of(line: str) -> Any:
+    import datasketch
+    words = re.findall("[a-z0-9]+", json.loads(line)["text"].lower())
+    shingles = {" ".join(words[start:start + 5]).encode() for start in range(len(words) - 4)}
+    return datasketch.LeanMinHash(datasketch.MinHash.bulk([shingles or {line.encode()}], num_perm=128)[0])
+
+
+def with_datasketch(source: str, out: str) -> None:
+    """Two processes hash. A page is dropped if the index has an earlier one that is a candidate."""
+    import datasketch
+    index = datasketch.MinHashLSH(threshold=0.8, num_perm=128)
+    with open(source) as file:
+        lines = file.readlines()
+    with multiprocessing.Pool(2) as pool, open(f"{out}/part-0", "w") as kept:
+        for number, hashes in enumerate(pool.imap(min_hash_of, lines, 100)):
+            if not index.query(hashes):
+                kept.write(lines[number])
+            index.insert(number, hashes)
+
+
+def make_orders(path: str) -> None:
+    """2 GB of CSV, with 100 shops and 10 million customers. One note in ten needs quotes."""
+    import duckdb
+    duckdb.sql("""select i as id, 'shop' || hash(i, 1) % 100 as shop, 'C' || hash(i, 2) % 10000000 as customer,
+                         ((hash(i, 3) % 100000) / 100)::decimal(9, 2) as price,
+                         date '2020-01-01' + (hash(i, 4) % 1500)::int as day,
+                         if(i % 10 = 0, 'left at the "side" door, ', 'handed over ') || hash(i, 5) % 999 as note
+                  from range(33500000) as numbers(i)""").write_csv(path)
 
 
 def make_events(path: str) -> None:

@@ -45,10 +45,14 @@ def test_pkg_config(prefix):
     assert joined("out") == b"a\t1\nb\t2\n"
 
 
-def test_the_man_page_names_every_job(prefix):
+def test_the_man_pages_have_every_job_and_option(prefix):
     page = shell(f"MANPATH={prefix}/share/man man --warnings mrapp 2>&1")
     assert "warning" not in page
-    assert set(re.findall(r"^  (\w+) ", mrapp("--help").stdout, re.M)) <= set(re.findall(r"\w+", page))
+    for job in re.findall(r"^  (\w+) ", mrapp("--help").stdout, re.M):
+        own = shell(f"MANPATH={prefix}/share/man man --warnings mrapp-{job} 2>&1")
+        options = set(re.findall(r"--[a-z-]+", mrapp("help", job).stdout))
+        assert job in page and "warning" not in own and options <= set(re.findall(r"--[a-z-]+", own))
+    assert (prefix / "share/mrapp/examples/python/wordcount.py").exists()
 
 
 @pytest.mark.parametrize("words, expected", [

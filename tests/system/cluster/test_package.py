@@ -20,8 +20,9 @@ def block(language, holding):
 def build_and_count(cmake_lists, *configure):
     Path("wordcount.cpp").write_text(block("cpp", "mr::main"))
     Path("CMakeLists.txt").write_text(cmake_lists)
-    subprocess.run(["cmake", "-B", "build", *configure], check=True)
-    subprocess.run(["cmake", "--build", "build", "-j2"], check=True)
+    for step in ["-B", "build", *configure], ["--build", "build", "-j2"]:
+        done = subprocess.run(["cmake", *step], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        assert done.returncode == 0 and "warning" not in done.stdout.lower(), done.stdout
     Path("in").write_text("b a b\n")
     run(Path("build/wordcount").resolve(), "in", "-o", "out", ranks=3)
     assert joined("out") == b"a\t1\nb\t2\n"
@@ -44,8 +45,11 @@ def test_fetch_content(tmp_path):
     for arguments in ["init -q -b main", "add .", "-c user.name=test -c user.email=test commit -qm all"]:
         subprocess.run(["git", "-C", origin, *arguments.split()], check=True)
     fetch = block("cmake", "FetchContent").replace("URL_OF_MRAPP", origin.as_uri())
-    build_and_count(block("cmake", "find_package").replace("find_package(mr REQUIRED)\n", fetch),
-                    "-DCMAKE_BUILD_TYPE=None")
+    build_and_count(block("cmake", "find_package").replace("find_package(mr REQUIRED)\n", fetch)
+                    + "install(TARGETS wordcount)\n", "-DCMAKE_BUILD_TYPE=None")
+    subprocess.run(["cmake", "--install", "build", "--prefix", "installed"], check=True)
+    shutil.rmtree("build")
+    assert run(Path("installed/bin/wordcount").resolve(), "in", "-o", "-").stdout == "a\t1\nb\t2\n"
 
 
 def compile_only(source):
@@ -67,3 +71,9 @@ def test_types_that_do_not_fit_give_one_readable_error(step, message):
     errors = compile_only(
         f'#include <mr/mapreduce.hpp>\nauto job = mr::Job<std::string, int>("j").{step};').stderr
     assert message in errors and errors.count("error") == 1
+
+
+def test_a_missing_serialize_gives_one_readable_error():
+    job = 'auto job = mr::Job<int, Visit>("j").map([](std::string_view, auto& out) { out.emit(1, Visit{}); });'
+    errors = compile_only(f"#include <mr/mapreduce.hpp>\nstruct Visit {{ int time; }};\n{job}").stderr
+    assert "needs a member `template <class Archive> void serialize" in errors and errors.count("error") == 1

@@ -9,7 +9,7 @@ import pytest
 
 import slurm as cluster
 from gate import Gate
-from launch import BUILD, OPEN_MPI, SOURCE, Events, finished, joined, report, wait_until
+from launch import BUILD, OPEN_MPI, SOURCE, Events, finished, joined, mrapp, report, wait_until
 from trouble_job import MAPS, TroubleJob
 
 pytestmark = pytest.mark.skipif(cluster.why_not() != "", reason=cluster.why_not())
@@ -82,6 +82,20 @@ def test_the_script_that_stages_through_the_store(slurm, tmp_path):
     assert report("results/counts")["locality"]["share"] == 1 and len(list(Path().glob("disk-n?"))) == 3
 
 
+def test_submit_checks_its_inputs_takes_whole_nodes_and_is_seen_in_the_queue(slurm):
+    command = ["--", "wordcount", "in", "-o", "out"]
+    assert "'in': No such file" in mrapp("submit", "-N2", *command, status=2).stderr
+    mrapp("submit", "--dry-run", "--dependency=afterok:1", *command)
+    Path("in").write_text("a\n")
+    job = slurm.submit("mrapp", "submit", "-N2", "--hold", *command)
+    assert f"queued\nmessage   Slurm job {job.number} waits" in slurm.run("mrapp", "status", "out")
+    slurm.run("scontrol", "release", job.number)
+    assert job.wait() == "COMPLETED", job.log()
+    cores = int(slurm.run("sinfo", "-h", "-n", "n1", "-o", "%c"))
+    assert cores > 1 and len(report("out")["workers"]) == 2 * cores - 1
+    assert f"Slurm job {job.number}" in Path("out/_report.html").read_text()
+
+
 def test_any_argument_survives_quoting(slurm):
     odd = "a 'b' \"c\" $(touch d) `e` \\ # ; * é"
     Path(odd + "\r\n").write_text(f"no\n{odd}\n")
@@ -100,6 +114,7 @@ def test_a_stop_signal_requeues_and_loses_no_map(slurm, trouble, launcher, scanc
     trouble.wait_for_progress()
     slurm.run("scancel", "--signal=USR1", *scancel, batch.number)
     wait_until(batch.is_requeued, pause=0.1)
+    assert f"requeued\nmessage   Slurm job {batch.number} waits" in slurm.run("mrapp", "status", job.out)
     done_before = job.report()["map_tasks"]["done"]
     job.wipe_scratch()
     batch.release()

@@ -104,3 +104,15 @@ def test_2000_workers_and_200000_tasks(page):
     assert "200,000 of 200,000" in page.texts("#map")[0]
     assert page.texts("#timeline .death") and page.texts("#timeline .backup")
     assert page.driver.find_element("id", "timeline").size["height"] < 500
+
+
+def test_the_command_the_stages_and_a_repeated_error(page):
+    Path("in").write_text("b\na\nb\n")
+    mrapp("dedup", "in", "-R", 2, "--memory", "1M", "-o", "out")
+    page.open("out/_report.html")
+    assert page.texts("#command") == ["mrapp dedup --reducers 2 --output out --memory 1048576 in"]
+    assert page.texts("#stages td:nth-child(2)") == ["hash", "order", "copy"]
+    mrapp("stream", "in", "--mapper", "echo it broke >&2; false", "--cmdenv", "KEY=secret", "-o", "failed", status=1)
+    text = Path("failed/_report.html").read_text()
+    assert text.count("map task 0 <small>") == 4 and "secret" not in text
+    assert text.count("\nit broke") == 1

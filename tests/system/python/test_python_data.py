@@ -1,5 +1,6 @@
 """Readers and writers. MR_PARQUET_CASES may name a directory of more Parquet files to read."""
 
+import csv
 import datetime
 import gzip
 import json
@@ -11,6 +12,7 @@ from pathlib import Path
 import duckdb
 import h5py
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -89,6 +91,41 @@ def test_json_lines_are_what_the_json_module_gives():
         {name: member for name, member in each.items() if int(name) < 1500} for each in documents]
     result = write_by_job(documents, mrapp.JsonLines(), compress="gzip")
     assert list(result) == [json.loads(line) for part in result.parts for line in gzip.open(part)] == documents
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_csv_at_every_split_size_is_what_the_csv_module_reads(seed):
+    generator = random.Random(seed)
+    separator = generator.choice(",;\t")
+    pieces = ['"', '"', ",", separator, "\n", "\r\n", "\r", "a", "é", " "]
+    with open("in", "w", newline="", encoding=generator.choice(["utf-8", "utf-8-sig"])) as file:
+        writer = csv.writer(file, delimiter=separator, quoting=generator.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+        writer.writerow(["x", "id", "y"])
+        for number in range(5):
+            x, y = ("".join(generator.choices(pieces, k=generator.randrange(5))) for _ in range(2))
+            writer.writerow([x, number, y])
+        file.write(separator.join(['5" pipe', "9", '"a" b']))
+    with open("in", newline="", encoding="utf-8-sig") as file:
+        expected = list(csv.DictReader(file, delimiter=separator))
+    job = mrapp.Job("test")
+    job.map(lambda row: (0, row), reader=mrapp.Csv())
+    job.reduce(lambda _, rows: rows)
+    for split in range(1, os.path.getsize("in") + 1):
+        assert list(job.run("in", local=True, quiet=True, split_size=split)) == expected, split
+
+
+def test_csv_output_is_one_table_for_duckdb_and_pandas():
+    rows = [{"name": 'a "b",\nc', "n": 1}, {"name": "d", "n": None}, {"name": "e", "n": 3}]
+    for records, writer in (rows, mrapp.Csv()), ([tuple(row.values()) for row in rows], mrapp.Csv(["name", "n"])):
+        result = write_by_job(records, writer, split_size=1)
+        assert list(result) == [{"name": row["name"], "n": str(row["n"] or "")} for row in rows]
+        assert duckdb.sql("from 'out/part-*.csv'").pl().to_dicts() == rows
+    launch.mrapp("group", "out", "--by", "name", "--sum", "n", "-R", 4, "-o", "sums")
+    sums = {row["name"]: row["n"] for row in rows}
+    assert dict(duckdb.sql("select name, sum_n::int from read_csv('sums/part-*')").fetchall()) == sums
+    assert sorted(pd.concat(map(pd.read_csv, Path("sums").glob("part-*")))["name"]) == sorted(sums)
+    with pytest.raises(mrapp.Failed, match="the first had not"):
+        write_by_job([{"a": 1}, {"b": 2}], mrapp.Csv(), split_size=2)
 
 
 def test_fields_as_text():

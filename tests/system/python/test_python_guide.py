@@ -2,9 +2,6 @@
 
 import json
 import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import h5py
@@ -13,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from launch import ENVIRONMENT, MPIRUN, OPEN_MPI, PATIENCE, SOURCE, joined
+from launch import SOURCE, check_session, joined
 from scripts import python
 
 GUIDE = (SOURCE / "docs/python.md").read_text()
@@ -46,12 +43,7 @@ def test_no_script_is_left_out():
 def test_an_example(name, code, session):
     make_inputs()
     Path(name).write_text(code)
-    lines = session.splitlines(keepends=True)
-    script = "".join(line[2:] for line in lines if line.startswith("$ "))
-    script = script.replace("mpirun ", shlex.join([MPIRUN, *["--oversubscribe"] * OPEN_MPI]) + " ")
-    done = subprocess.run(["bash", "-ec", script.replace("python ", shlex.quote(sys.executable) + " ")],
-                          env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE)
-    assert (done.stderr, done.stdout) == ("", "".join(line for line in lines if not line.startswith("$ ")))
+    check_session(session)
 
 
 def test_the_readme_and_the_examples_folder_have_the_same_job():

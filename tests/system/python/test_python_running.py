@@ -77,7 +77,7 @@ def test_resume_and_status():
     write_stopping_job()
     Path("unused.py").write_text("# no part of the job")
     assert "failed" in run_job("status", "out", status=None).stdout
-    run_job("resume", "out", ranks=3)
+    run_job("resume", "out", "-j", 2)
     assert joined("out") == b"b\t1\nb a\t1\n" and len(firings("mapped")) == 2
 
 
@@ -242,6 +242,10 @@ def test_libraries_take_a_ranks_share_of_the_cores(before, env, threads):
     write_job(THREADS, before=before)
     run_job("in", "-o", "out", ranks=2, flags=["--bind-to", "none"], env=env)
     assert joined("out").split() == [b"%d" % threads] * 6
+
+
+def test_the_package_has_the_version_of_the_engine():
+    assert f'\nversion = "{mrapp.__version__}"' in (launch.SOURCE / "pyproject.toml").read_text()
 
 
 def test_what_a_wheel_holds_runs_with_the_checkout_gone():

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -63,6 +64,23 @@ def run(program, *arguments, status=0, env=None, cwd=None, **launch):
 
 def mrapp(*arguments, **options):
     return run("mrapp", *arguments, **options)
+
+
+def shell_output(script):
+    """Runs commands as a user would type them. They must print no error."""
+    mpirun = shlex.join([shutil.which(MPIRUN), *["--oversubscribe"] * OPEN_MPI])
+    path = os.pathsep.join([str(BUILD / "bin"), os.path.dirname(PYTHON), os.environ["PATH"]])
+    done = subprocess.run(["bash", "-ec", script.replace("mpirun ", mpirun + " ")], capture_output=True,
+                          env=ENVIRONMENT | {"PATH": path}, stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def check_session(session):
+    """Of a page of the manual: the lines that start with $ print the others."""
+    lines = session.splitlines(keepends=True)
+    assert shell_output("".join(line[2:] for line in lines if line.startswith("$ "))) == "".join(
+        line for line in lines if not line.startswith("$ "))
 
 
 def without_checkout(script):

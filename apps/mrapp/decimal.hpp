@@ -1,0 +1,45 @@
+// Numbers as they are written, so that 0.1 + 0.2 is 0.3.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace mrapp {
+
+// The parts of a number such as -12.50e3.
+struct NumberText {
+  // Throws std::invalid_argument, naming the column. `mark` is the decimal point or comma.
+  NumberText(std::string_view cell, char mark, const std::string& column);
+
+  // Appends bytes whose order is that of the numbers. No result is the start of another.
+  void append_order(std::string& key) const;
+
+  bool negative = false;
+  std::string_view whole;
+  std::string_view fraction;
+  int exponent = 0;
+  std::uint64_t digits = 0;  // as one number, if there are at most 19
+};
+
+// An exact number, or none, at some place in a string of bytes. Nearly always it has 17: the count
+// of its decimals, and all its digits as an integer. So two can be joined in place. One with more
+// than 38 digits is longer.
+namespace decimal {
+
+void append_none(std::string& bytes);
+void append(std::string& bytes, const NumberText& number);
+std::size_t size_of(const char* number);
+bool is_none(const char* number);
+
+enum class Join : std::uint8_t { sum, least, greatest };
+// Joins `later` to the number at `at`.
+void join(Join how, std::string& bytes, std::size_t at, const char* later);
+
+// With no exponent, and with as many decimals as its terms had.
+void append_text(std::string& text, const char* number, char mark);
+// The shortest text of the double nearest to the quotient.
+void append_mean(std::string& text, const char* sum, std::uint64_t count, char mark);
+
+}  // namespace decimal
+}  // namespace mrapp

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "decimal.hpp"
+#include "named_cells.hpp"
+
+namespace mrapp {
+
+// What `group` keeps for each group, as bytes whose size seldom changes: for each measure a count,
+// a number, or both.
+class GroupTotals {
+ public:
+  enum class Kind : std::uint8_t { count, sum, mean, min, max };
+  struct Measure {
+    Kind kind;
+    std::size_t column = 0;  // among those that the job reads
+    std::string name;        // of that column
+
+    bool counts() const { return kind == Kind::count || kind == Kind::mean; }
+  };
+
+  GroupTotals(std::vector<Measure> measures, char mark)
+      : measures_(std::move(measures)), mark_(mark) {}
+
+  // Sets `totals` to those of this one row.
+  void start(const auto& row, std::string& totals) const {
+    totals.clear();
+    for (const Measure& measure : measures_) {
+      const auto cell = measure.kind == Kind::count ? std::nullopt
+                                                    : named_cell(row, measure.column, measure.name);
+      const bool is_there = cell && !cell->text.empty();
+      const std::uint64_t count = is_there || measure.kind == Kind::count ? 1 : 0;
+      if (measure.counts()) totals.append(reinterpret_cast<const char*>(&count), sizeof count);
+      if (measure.kind == Kind::count) continue;
+      is_there ? decimal::append(totals, NumberText(cell->text, mark_, measure.name))
+               : decimal::append_none(totals);
+    }
+  }
+
+  // The combiner. The keys of --distinct have empty totals.
+  std::string operator()(std::string totals, const std::string& later) const {
+    if (later.empty()) return totals;
+    std::size_t at = 0;
+    const char* next = later.data();
+    for (const Measure& measure : measures_) {
+      if (measure.counts()) {
+        const std::uint64_t count = count_at(&totals[at]) + count_at(next);
+        std::memcpy(&totals[at], &count, sizeof count);
+        at += sizeof count;
+        next += sizeof count;
+      }
+      if (measure.kind == Kind::count) continue;
+      using decimal::Join;
+      decimal::join(measure.kind == Kind::min   ? Join::least
+                    : measure.kind == Kind::max ? Join::greatest
+                                                : Join::sum,
+                    totals, at, next);
+      at += decimal::size_of(&totals[at]);
+      next += decimal::size_of(next);
+    }
+    return totals;
+  }
+
+  // Sets a text for each measure. One that had no number is empty.
+  void finish(const std::string& totals, std::string* texts) const {
+    const char* next = totals.data();
+    for (const Measure& measure : measures_) {
+      std::string& text = *texts++;
+      text.clear();
+      const std::uint64_t count =
+          measure.counts() ? count_at(std::exchange(next, next + sizeof count)) : 0;
+      if (measure.kind == Kind::count) {
+        text = std::to_string(count);
+        continue;
+      }
+      if (!decimal::is_none(next))
+        measure.kind == Kind::mean ? decimal::append_mean(text, next, count, mark_)
+                                   : decimal::append_text(text, next, mark_);
+      next += decimal::size_of(next);
+    }
+  }
+
+  std::size_t size() const { return measures_.size(); }
+
+ private:
+  static std::uint64_t count_at(const char* bytes) {
+    std::uint64_t count = 0;
+    std::memcpy(&count, bytes, sizeof count);
+    return count;
+  }
+
+  std::vector<Measure> measures_;
+  char mark_;
+};
+
+}  // namespace mrapp

@@ -1,0 +1,27 @@
+// The cells that a job has named, of a row of CSV or a JSON document alike.
+#pragma once
+
+#include <mr/csv.hpp>
+#include <mr/formats.hpp>
+#include <optional>
+
+#include "key_bytes.hpp"
+
+namespace mrapp {
+
+// Each is empty if the cell is blank, missing or null. In CSV `is_string` is always true.
+inline std::optional<mr::Json::Field> named_cell(const mr::CsvRow& row, std::size_t number,
+                                                 const std::string& /*name*/) {
+  const std::string_view text = row[number];
+  if (text.empty() || (text[0] == ' ' && skip(text, 0, is_blank) == text.size()))
+    return std::nullopt;
+  return mr::Json::Field{text, true};
+}
+
+inline std::optional<mr::Json::Field> named_cell(const mr::Json& document, std::size_t /*number*/,
+                                                 const std::string& name) {
+  const auto field = document.find(name);
+  return field && (field->is_string || field->text != "null") ? field : std::nullopt;
+}
+
+}  // namespace mrapp

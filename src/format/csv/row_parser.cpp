@@ -1,0 +1,102 @@
+#include "format/csv/row_parser.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace mr::detail {
+
+std::string_view without_spaces(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.find_first_not_of(" \t"), cell.size()));
+  return cell.substr(0, cell.find_last_not_of(" \t") + 1);
+}
+
+// Returns the position after the closing quote, or npos if there is none.
+std::size_t RowParser::pass_quoted(std::string_view bytes, std::size_t open) {
+  for (std::size_t at = open + 1;; at += 2) {
+    at = bytes.find('"', at);
+    if (at == std::string_view::npos) return at;
+    if (at + 1 < bytes.size() && bytes[at + 1] == '"') continue;
+    if (at + 1 < bytes.size() && !syntax.ends_cell(bytes[at + 1]))
+      has_stray_quote |= bytes.substr(open, at - open).find_first_of("\r\n") != bytes.npos;
+    return at + 1;
+  }
+}
+
+bool RowParser::parse(std::string_view bytes, bool reach_end) {
+  cells.clear();
+  has_quotes = is_unclosed = has_stray_quote = false;
+  const char* const data = bytes.data();
+  const char separator = syntax.separator;
+  std::size_t cell = 0;
+  const auto end_row = [&](std::size_t at, std::size_t ending_size) {
+    cells.emplace_back(data + cell, at - cell);
+    text = {data, at};
+    ending = {data + at, ending_size};
+    if (has_quotes) remove_quotes();
+    return true;
+  };
+
+  for (std::size_t window = 0; window < bytes.size();) {
+    std::size_t next_window = window + 64;
+    for (std::uint64_t marks = find_(data + window, bytes.size() - window, separator);
+         marks != 0;) {
+      const std::size_t at = window + static_cast<std::size_t>(std::countr_zero(marks));
+      marks &= marks - 1;
+      if (data[at] == separator) [[likely]] {
+        cells.emplace_back(data + cell, at - cell);
+        cell = at + 1;
+      } else if (data[at] == '\n') {
+        return end_row(at, 1);
+      } else if (data[at] == '\r') {
+        if (at + 1 == bytes.size()) return reach_end && end_row(at, 1);
+        return end_row(at, data[at + 1] == '\n' ? 2 : 1);
+      } else if (at == cell && syntax.quotes) {
+        has_quotes = true;
+        const std::size_t after = pass_quoted(bytes, at);
+        is_unclosed = after == std::string_view::npos;
+        if (after - window >= 64) {
+          next_window = after;
+          break;
+        }
+        marks &= ~std::uint64_t{0} << (after - window);
+      }
+    }
+    window = next_window;
+  }
+  return reach_end && end_row(bytes.size(), 0);
+}
+
+void RowParser::remove_quotes() {
+  unquoted_.clear();
+  for (std::string_view& cell : cells) {
+    if (!cell.starts_with('"')) continue;
+    std::string_view rest = cell.substr(1);
+    std::size_t quote = rest.find('"');
+    if (!rest.empty() && quote == rest.size() - 1) {
+      cell = rest.substr(0, quote);
+      continue;
+    }
+    if (unquoted_.empty()) unquoted_.reserve(text.size());  // so that earlier cells stay in place
+    const std::size_t first = unquoted_.size();
+    for (; quote != rest.npos && rest.substr(quote).starts_with("\"\""); quote = rest.find('"')) {
+      unquoted_ += rest.substr(0, quote + 1);
+      rest.remove_prefix(quote + 2);
+    }
+    unquoted_ += rest.substr(0, quote);
+    if (quote != rest.npos) unquoted_ += rest.substr(quote + 1);
+    cell = std::string_view(unquoted_).substr(first);
+  }
+}
+
+bool RowParser::is_empty() const {
+  if (!cells[0].empty() && cells[0][0] > ' ') return false;
+  // With one column, that is how an empty cell is told from no row.
+  return filled_cells() == 0 && !(has_quotes && cells.size() == 1);
+}
+
+std::size_t RowParser::filled_cells() const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(cells, [](auto cell) { return !without_spaces(cell).empty(); }));
+}
+
+}  // namespace mr::detail

@@ -1,0 +1,73 @@
+#include <cstdio>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "format/csv/row_parser.hpp"
+#include "format/output_names.hpp"
+#include "mr/csv.hpp"
+#include "mr/files.hpp"
+#include "mr/read_all.hpp"
+#include "mr/record_file.hpp"
+
+namespace mr {
+namespace {
+
+void print_bytes(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size())
+    throw detail::IoError("write to", "standard output", errno);
+}
+
+// A file's bytes, decompressed if its name says so, a piece at a time.
+class Pieces final : public Reader<std::string_view> {
+ public:
+  bool read(Cursor& in, std::string_view& piece) override {
+    piece = in.peek(in.offset() == 0 ? 1 << 20 : 1);  // the first has any header whole
+    in.skip(piece.size());
+    return !piece.empty();
+  }
+};
+
+// Each part of CSV starts with the same header, which is wanted once.
+class HeaderFilter {
+ public:
+  std::string_view rest_of(std::string_view first_piece) {
+    if (!header_.empty())
+      return first_piece.substr(first_piece.starts_with(header_) ? header_.size() : 0);
+    detail::RowParser row;
+    if (row.parse(first_piece, false)) header_ = first_piece.substr(0, row.size());
+    return first_piece;
+  }
+
+ private:
+  std::string header_;
+};
+
+}  // namespace
+
+void print_files(const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    HeaderFilter headers;
+    for (const auto& [path, size, estimate] : list_files(input)) {
+      const std::string head = RandomAccessFile(path).read(0, detail::record_file_magic.size());
+      if (head == detail::record_file_magic) {
+        read_all(RecordFileAsText{}, {path},
+                 [](const std::string& line) { print_bytes(line), print_bytes("\n"); });
+        continue;
+      }
+      if (head.starts_with("\x89HDF\r\n") ||
+          (head.starts_with("PAR1") && path.ends_with(".parquet"))) {
+        throw detail::Fatal(detail::quote(path) +
+                            (head[0] == 'P' ? " is Parquet; read it with DuckDB or pyarrow"
+                                            : " is HDF5; print it with h5dump"));
+      }
+      bool has_header = detail::is_part_name(std::string_view(path).substr(path.rfind('/') + 1)) &&
+                        !Csv::suffix_of(path).empty();
+      read_all(Pieces{}, {path}, [&](std::string_view piece) {
+        print_bytes(std::exchange(has_header, false) ? headers.rest_of(piece) : piece);
+      });
+    }
+  }
+  if (std::fflush(stdout) != 0) throw detail::IoError("write to", "standard output", errno);
+}
+
+}  // namespace mr
