@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 #include "key_bytes.hpp"
 
@@ -38,7 +39,9 @@ NumberText::NumberText(std::string_view cell, char mark, const std::string& colu
   const auto take = [&](char letter) { return at < end && *at == letter && (++at, true); };
   const auto take_digits = [&] {
     const char* const first = at;
-    for (; at < end && is_digit(*at); ++at) digits = digits * 10 + static_cast<unsigned>(*at - '0');
+    std::uint64_t number = digits;  // a member would be stored at each step
+    for (; at < end && is_digit(*at); ++at) number = number * 10 + static_cast<unsigned>(*at - '0');
+    digits = number;
     return std::string_view(first, at);
   };
   while (take(' ')) {
@@ -94,12 +97,10 @@ constexpr int most_decimals = 38;
 constexpr char none = -1;
 constexpr char as_text = -2;  // in place of the digits are the decimals and the size of a text
 
-#pragma pack(push, 1)
 struct Short {
   signed char decimals = 0;
   __int128_t digits = 0;
 };
-#pragma pack(pop)
 
 constexpr auto powers_of_ten = [] {
   std::array<__int128_t, most_decimals + 1> powers{1};
@@ -108,13 +109,15 @@ constexpr auto powers_of_ten = [] {
 }();
 
 Short short_at(const char* bytes) {
-  Short number;
-  std::memcpy(&number, bytes, sizeof number);
+  Short number{static_cast<signed char>(*bytes)};
+  std::memcpy(&number.digits, bytes + 1, sizeof number.digits);
   return number;
 }
 
-void append_short(std::string& bytes, const Short& number) {
-  bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+std::size_t put_short(char* bytes, Short number) {
+  *bytes = static_cast<char>(number.decimals);
+  std::memcpy(bytes + 1, &number.digits, sizeof number.digits);
+  return usual_size;
 }
 
 bool is_long(const Short& number) { return number.decimals == static_cast<signed char>(as_text); }
@@ -131,26 +134,31 @@ struct Long {
 Long long_at(const char* bytes) {
   const Short number = short_at(bytes);
   if (!is_long(number))
-    return {static_cast<unsigned char>(number.decimals), cpp_int(__int128_t{number.digits})};
+    return {static_cast<unsigned char>(number.decimals), cpp_int(number.digits)};
   return {static_cast<int>(number.digits >> 32U),
-          cpp_int(std::string(bytes + sizeof number, static_cast<std::uint32_t>(number.digits)))};
+          cpp_int(std::string(bytes + usual_size, static_cast<std::uint32_t>(number.digits)))};
 }
 
-void append_long(std::string& bytes, const Long& number) {
-  if (number.decimals <= most_decimals && abs(number.digits) < powers_of_ten.back())
-    return append_short(
-        bytes, {static_cast<signed char>(number.decimals), number.digits.convert_to<__int128_t>()});
-  const std::string text = number.digits.str();
-  append_short(
-      bytes, {static_cast<signed char>(as_text), __int128_t{number.decimals} << 32U | text.size()});
-  bytes += text;
+// It replaces `size` bytes.
+std::size_t put_long(std::string& bytes, std::size_t at, std::size_t size, const Long& number) {
+  std::string put(usual_size, '\0');
+  if (number.decimals <= most_decimals && abs(number.digits) < powers_of_ten.back()) {
+    put_short(put.data(),
+              {static_cast<signed char>(number.decimals), number.digits.convert_to<__int128_t>()});
+  } else {
+    put += number.digits.str();
+    put_short(put.data(), {static_cast<signed char>(as_text),
+                           __int128_t{number.decimals} << 32U | (put.size() - usual_size)});
+  }
+  bytes.replace(at, size, put);
+  return put.size();
 }
 
 // False if it would overflow.
 bool scale_to(Short& number, signed char decimals) {
   if (number.decimals >= decimals) return true;
   __int128_t scaled = 0;
-  if (__builtin_mul_overflow(__int128_t{number.digits},
+  if (__builtin_mul_overflow(number.digits,
                              powers_of_ten[static_cast<std::size_t>(decimals - number.decimals)],
                              &scaled))
     return false;
@@ -158,67 +166,78 @@ bool scale_to(Short& number, signed char decimals) {
   return true;
 }
 
-[[gnu::noinline]] void join_long(Join how, std::string& bytes, std::size_t at, const char* later) {
+[[gnu::noinline]] std::size_t join_long(Join how, std::string& bytes, std::size_t at,
+                                        const char* later) {
   const Long first = long_at(&bytes[at]);
   const Long second = long_at(later);
   const int decimals = std::max(first.decimals, second.decimals);
   const cpp_int left = first.scaled_to(decimals);
   const cpp_int right = second.scaled_to(decimals);
   const bool later_wins = how == Join::least ? right < left : right > left;
-  std::string joined;
-  append_long(joined, how == Join::sum ? Long{decimals, left + right}
-                      : later_wins     ? second
-                                       : first);
-  bytes.replace(at, size_of(&bytes[at]), joined);
+  return put_long(bytes, at, size_of(&bytes[at]),
+                  how == Join::sum ? Long{decimals, left + right}
+                  : later_wins     ? second
+                                   : first);
 }
 
-}  // namespace
-
-void append_none(std::string& bytes) { append_short(bytes, {static_cast<signed char>(none)}); }
-
-void append(std::string& bytes, const NumberText& number) {
-  const int decimals = static_cast<int>(number.fraction.size()) - number.exponent;
-  const std::size_t count = number.whole.size() + number.fraction.size();
-  if (count <= most_decimals && decimals >= 0 && decimals <= most_decimals) [[likely]] {
-    __int128_t digits = count <= 19 ? number.digits : 0;
-    for (const std::string_view part : {number.whole, number.fraction}) {
-      for (const char digit : count <= 19 ? "" : part) digits = digits * 10 + (digit - '0');
-    }
-    return append_short(bytes,
-                        {static_cast<signed char>(decimals), number.negative ? -digits : digits});
-  }
+[[gnu::noinline]] std::size_t put_many_digits(std::string& bytes, std::size_t at,
+                                              const NumberText& number, int decimals) {
   std::string text = std::string(number.whole)
                          .append(number.fraction)
                          .append(static_cast<std::size_t>(std::max(-decimals, 0)), '0');
   text.erase(0, std::min(text.find_first_not_of('0'), text.size() - 1));  // or it would be octal
-  append_long(bytes, {std::max(decimals, 0), cpp_int(text) * (number.negative ? -1 : 1)});
+  return put_long(bytes, at, usual_size,
+                  {std::max(decimals, 0), cpp_int(text) * (number.negative ? -1 : 1)});
+}
+
+}  // namespace
+
+std::size_t put_none(std::string& bytes, std::size_t at) {
+  return put_short(&bytes[at], {static_cast<signed char>(none)});
+}
+
+std::size_t put(std::string& bytes, std::size_t at, const NumberText& number) {
+  const int decimals = static_cast<int>(number.fraction.size()) - number.exponent;
+  const std::size_t count = number.whole.size() + number.fraction.size();
+  if (count > most_decimals || decimals < 0 || decimals > most_decimals) [[unlikely]] {
+    return put_many_digits(bytes, at, number, decimals);
+  }
+  __int128_t digits = number.digits;
+  if (count > 19) {
+    digits = 0;
+    for (const std::string_view part : {number.whole, number.fraction}) {
+      for (const char digit : part) digits = digits * 10 + (digit - '0');
+    }
+  }
+  return put_short(&bytes[at],
+                   {static_cast<signed char>(decimals), number.negative ? -digits : digits});
 }
 
 std::size_t size_of(const char* number) {
-  return sizeof(Short) +
+  return usual_size +
          (*number == as_text ? static_cast<std::uint32_t>(short_at(number).digits) : 0);
 }
 
 bool is_none(const char* number) { return *number == none; }
 
-void join(Join how, std::string& bytes, std::size_t at, const char* later) {
-  if (is_none(later)) return;
-  if (is_none(&bytes[at])) return void(bytes.replace(at, sizeof(Short), later, size_of(later)));
+std::size_t join(Join how, std::string& bytes, std::size_t at, const char*& later) {
+  const char* const number = std::exchange(later, later + size_of(later));
+  if (is_none(number)) return size_of(&bytes[at]);
+  if (is_none(&bytes[at]))
+    return bytes.replace(at, usual_size, number, size_of(number)), size_of(number);
   Short first = short_at(&bytes[at]);
-  Short second = short_at(later);
+  Short second = short_at(number);
   __int128_t sum = 0;
   if (is_long(first) || is_long(second) || !scale_to(first, second.decimals) ||
       !scale_to(second, first.decimals) ||
-      (how == Join::sum && __builtin_add_overflow(__int128_t{first.digits},
-                                                  __int128_t{second.digits}, &sum))) [[unlikely]] {
-    return join_long(how, bytes, at, later);
+      (how == Join::sum && __builtin_add_overflow(first.digits, second.digits, &sum)))
+      [[unlikely]] {
+    return join_long(how, bytes, at, number);
   }
-  if (how == Join::sum) {
-    first.digits = sum;
-    std::memcpy(&bytes[at], &first, sizeof first);
-  } else if (how == Join::least ? second.digits < first.digits : second.digits > first.digits) {
-    std::memcpy(&bytes[at], later, sizeof(Short));
-  }
+  if (how == Join::sum) return put_short(&bytes[at], {first.decimals, sum});
+  if (how == Join::least ? second.digits < first.digits : second.digits > first.digits)
+    std::memcpy(&bytes[at], number, usual_size);
+  return usual_size;
 }
 
 void append_text(std::string& text, const char* number, char mark) {
@@ -226,13 +245,13 @@ void append_text(std::string& text, const char* number, char mark) {
   const std::size_t start = text.size();
   auto decimals = std::size_t{static_cast<unsigned char>(given.decimals)};
   if (is_long(given)) {
-    text.append(number + sizeof given, size_of(number) - sizeof given);
+    text.append(number + usual_size, size_of(number) - usual_size);
     decimals = static_cast<std::size_t>(given.digits >> 32U);
   } else if (given.digits == static_cast<std::int64_t>(given.digits)) {
     const fmt::format_int digits(static_cast<std::int64_t>(given.digits));
     text.append(digits.data(), digits.size());
   } else {
-    text += fmt::format("{}", __int128_t{given.digits});
+    text += fmt::format("{}", given.digits);
   }
   if (decimals == 0) return;
   const std::size_t first = start + (text[start] == '-' ? 1 : 0);

@@ -27,14 +27,18 @@ struct NumberText {
 // than 38 digits is longer.
 namespace decimal {
 
-void append_none(std::string& bytes);
-void append(std::string& bytes, const NumberText& number);
+inline constexpr std::size_t usual_size = 17;
+
+// Each replaces the `usual_size` bytes at `at`, and returns the size of what it put there.
+std::size_t put_none(std::string& bytes, std::size_t at);
+std::size_t put(std::string& bytes, std::size_t at, const NumberText& number);
+
 std::size_t size_of(const char* number);
 bool is_none(const char* number);
 
 enum class Join : std::uint8_t { sum, least, greatest };
-// Joins `later` to the number at `at`.
-void join(Join how, std::string& bytes, std::size_t at, const char* later);
+// Joins `later` to the number at `at`, and moves `later` past itself. Returns the new size.
+std::size_t join(Join how, std::string& bytes, std::size_t at, const char*& later);
 
 // With no exponent, and with as many decimals as its terms had.
 void append_text(std::string& text, const char* number, char mark);

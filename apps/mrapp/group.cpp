@@ -1,5 +1,6 @@
-// A key is the group's cells, each ended. With --distinct, each value of such a column is a key of
-// its own behind its group's, so a group with any number of them is counted in little memory.
+// A key is the group's cells, each ended unless it ends the key. With --distinct, each value of
+// such a column is a key of its own behind its group's, so a group with any number of them is
+// counted in little memory.
 #include <xxhash.h>
 
 #include "group_totals.hpp"
@@ -49,9 +50,10 @@ struct GroupPlan {
     if (distincts() > 250) throw std::invalid_argument("--distinct takes at most 250 columns");
   }
   std::size_t distincts() const { return columns.size() - first_distinct; }
+  bool ends_key(std::size_t column) const { return column + 1 == by && distincts() == 0; }
 
-  std::vector<std::string>
-      columns;  // that are read: those of --by, of the measures, and of --distinct
+  // Those that are read: of --by, of the measures, and of --distinct.
+  std::vector<std::string> columns;
   std::size_t by = 0;
   std::size_t first_distinct = 0;
   std::vector<GroupTotals::Measure> measures;
@@ -68,17 +70,23 @@ struct EmitGroups {
   std::string key;
   std::string value;
 
-  void append_cell(const mr::CsvRow& row, std::size_t column) { append_text(key, row[column]); }
+  void append(std::string_view text, std::size_t column) {
+    plan.ends_key(column) ? void(key += text) : append_text(key, text);
+  }
+  void append_cell(const mr::CsvRow& row, std::size_t column) { append(row[column], column); }
   void append_cell(const mr::Json& document, std::size_t column) {
     const auto cell = named_cell(document, column, plan.columns[column]);
     if (cell) key += cell->is_string ? json_string : json_other;
-    append_text(key, cell ? cell->text : "");
+    append(cell ? cell->text : "", column);
   }
 
   void operator()(const auto& row, auto& out) {
+    totals.start(row, value);
+    if constexpr (std::is_same_v<decltype(row), const mr::CsvRow&>) {
+      if (plan.ends_key(0)) return out.emit(row[0], value);
+    }
     key.clear();
     for (std::size_t column = 0; column < plan.by; ++column) append_cell(row, column);
-    totals.start(row, value);
     out.emit(key, value);
     const std::size_t group_size = key.size();
     for (std::size_t column = plan.first_distinct; column < plan.columns.size(); ++column) {
@@ -144,8 +152,9 @@ class GroupLines {
     object_.clear();
     std::string_view rest = group_;
     for (std::size_t column = 0; column < plan_.names.size(); ++column) {
-      const std::string_view cell =
-          column < plan_.by ? take_text(rest, cell_) : results_[column - plan_.by];
+      const std::string_view cell = column >= plan_.by       ? results_[column - plan_.by]
+                                    : plan_.ends_key(column) ? rest
+                                                             : take_text(rest, cell_);
       if (layout_.is_csv()) {
         append_csv(line_, cell);
       } else if (cell.empty() || column >= plan_.by) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "decimal.hpp"
@@ -23,26 +24,33 @@ class GroupTotals {
   };
 
   GroupTotals(std::vector<Measure> measures, char mark)
-      : measures_(std::move(measures)), mark_(mark) {}
+      : measures_(std::move(measures)), mark_(mark) {
+    for (const Measure& measure : measures_) {
+      usual_size_ += (measure.counts() ? sizeof(std::uint64_t) : 0) +
+                     (measure.kind == Kind::count ? 0 : decimal::usual_size);
+    }
+  }
 
   // Sets `totals` to those of this one row.
   void start(const auto& row, std::string& totals) const {
-    totals.clear();
+    if (totals.size() != usual_size_) totals.resize(usual_size_);
+    std::size_t at = 0;
     for (const Measure& measure : measures_) {
       const auto cell = measure.kind == Kind::count ? std::nullopt
                                                     : named_cell(row, measure.column, measure.name);
       const bool is_there = cell && !cell->text.empty();
       const std::uint64_t count = is_there || measure.kind == Kind::count ? 1 : 0;
-      if (measure.counts()) totals.append(reinterpret_cast<const char*>(&count), sizeof count);
+      if (measure.counts())
+        std::memcpy(&totals[std::exchange(at, at + sizeof count)], &count, sizeof count);
       if (measure.kind == Kind::count) continue;
-      is_there ? decimal::append(totals, NumberText(cell->text, mark_, measure.name))
-               : decimal::append_none(totals);
+      at += is_there ? decimal::put(totals, at, NumberText(cell->text, mark_, measure.name))
+                     : decimal::put_none(totals, at);
     }
   }
 
   // The combiner. The keys of --distinct have empty totals.
-  std::string operator()(std::string totals, const std::string& later) const {
-    if (later.empty()) return totals;
+  std::string operator()(std::string&& totals, const std::string& later) const {
+    if (later.empty()) return std::move(totals);
     std::size_t at = 0;
     const char* next = later.data();
     for (const Measure& measure : measures_) {
@@ -54,14 +62,12 @@ class GroupTotals {
       }
       if (measure.kind == Kind::count) continue;
       using decimal::Join;
-      decimal::join(measure.kind == Kind::min   ? Join::least
-                    : measure.kind == Kind::max ? Join::greatest
-                                                : Join::sum,
-                    totals, at, next);
-      at += decimal::size_of(&totals[at]);
-      next += decimal::size_of(next);
+      at += decimal::join(measure.kind == Kind::min   ? Join::least
+                          : measure.kind == Kind::max ? Join::greatest
+                                                      : Join::sum,
+                          totals, at, next);
     }
-    return totals;
+    return std::move(totals);
   }
 
   // Sets a text for each measure. One that had no number is empty.
@@ -94,6 +100,7 @@ class GroupTotals {
 
   std::vector<Measure> measures_;
   char mark_;
+  std::size_t usual_size_ = 0;
 };
 
 }  // namespace mrapp

@@ -5,16 +5,13 @@
 #include <mr/formats.hpp>
 #include <optional>
 
-#include "key_bytes.hpp"
-
 namespace mrapp {
 
 // Each is empty if the cell is blank, missing or null. In CSV `is_string` is always true.
 inline std::optional<mr::Json::Field> named_cell(const mr::CsvRow& row, std::size_t number,
                                                  const std::string& /*name*/) {
   const std::string_view text = row[number];
-  if (text.empty() || (text[0] == ' ' && skip(text, 0, is_blank) == text.size()))
-    return std::nullopt;
+  if (text.find_first_not_of(' ') == text.npos) return std::nullopt;
   return mr::Json::Field{text, true};
 }
 

@@ -25,9 +25,8 @@ class JsonObject {
   void clear() { text_ = "{}"; }
 
   const std::string& text() const { return text_; }
-  operator std::string_view() const {
-    return text_;
-  }  // NOLINT(google-explicit-constructor): for emit
+  // NOLINTNEXTLINE(google-explicit-constructor): for emit
+  operator std::string_view() const { return text_; }
 
  private:
   template <class T>

@@ -92,15 +92,15 @@ template <class Window>
 }
 
 template <class Window>
-[[gnu::always_inline]] inline std::uint64_t csv_mask_in(const char* text, std::size_t size,
-                                                        char separator) {
+[[gnu::always_inline]] inline CsvMasks csv_masks_in(const char* text, std::size_t size,
+                                                    char separator) {
   std::array<char, 64> copy;
   if (size < copy.size()) [[unlikely]] {
     copy = {};
     text = static_cast<char*>(std::memcpy(copy.data(), text, size));
   }
-  return Window::equal(text, separator) | Window::equal(text, '"') | Window::equal(text, '\n') |
-         Window::equal(text, '\r');
+  return {Window::equal(text, separator),
+          Window::equal(text, '"') | Window::equal(text, '\n') | Window::equal(text, '\r')};
 }
 
 #ifdef __x86_64__
@@ -151,8 +151,8 @@ struct Avx2Window {
   return find_both_in<Avx2Window>(first, second, ignored, from, end);
 }
 
-[[MR_AVX2]] std::uint64_t avx2_csv_mask(const char* text, std::size_t size, char separator) {
-  return csv_mask_in<Avx2Window>(text, size, separator);
+[[MR_AVX2]] CsvMasks avx2_csv_masks(const char* text, std::size_t size, char separator) {
+  return csv_masks_in<Avx2Window>(text, size, separator);
 }
 
 [[MR_AVX512]] std::uint64_t avx512_whitespace(const char* text, std::size_t size) {
@@ -186,14 +186,14 @@ std::vector<Scanner> available_scanners() {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
     if (__builtin_cpu_supports("avx512bw")) {
       scanners.push_back({"AVX-512", avx512_whitespace, avx2_find_ends, avx2_count, avx2_find_both,
-                          avx2_csv_mask});
+                          avx2_csv_masks});
     }
     scanners.push_back(
-        {"AVX2", avx2_whitespace, avx2_find_ends, avx2_count, avx2_find_both, avx2_csv_mask});
+        {"AVX2", avx2_whitespace, avx2_find_ends, avx2_count, avx2_find_both, avx2_csv_masks});
   }
 #endif
   scanners.push_back({"portable", portable_whitespace, portable_find_ends, count_in<PortableWindow>,
-                      portable_find_both, csv_mask_in<PortableWindow>});
+                      portable_find_both, csv_masks_in<PortableWindow>});
   return scanners;
 }
 

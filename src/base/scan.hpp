@@ -12,6 +12,12 @@ struct SoughtByte {
   char byte;
 };
 
+// A bit for each byte.
+struct CsvMasks {
+  std::uint64_t separators;
+  std::uint64_t others;  // quotes, CR and LF
+};
+
 struct Scanner {
   const char* name;
   std::uint64_t (*whitespace_mask)(const char* text, std::size_t size);
@@ -24,8 +30,8 @@ struct Scanner {
   // The first i from `from` at which both have (text[i] | ignored) == byte; or else `end`.
   std::size_t (*find_both)(SoughtByte first, SoughtByte second, char ignored, std::size_t from,
                            std::size_t end);
-  // A bit for each of the first 64 bytes, at most, that is the separator, a quote, CR or LF.
-  std::uint64_t (*csv_mask)(const char* text, std::size_t size, char separator);
+  // Of the first 64 bytes, at most.
+  CsvMasks (*csv_masks)(const char* text, std::size_t size, char separator);
 };
 
 // Those this CPU can run, the fastest first.

@@ -39,7 +39,7 @@ def sort_by(results: Results) -> None:
 
 
 def pages(name: str, size: float) -> Path:
-    """The corpus in pieces of 4 KB. A piece that comes round again is cut 20 bytes later, and so is near."""
+    """The corpus in pieces of 4 KB. Once it is used up, the pieces come again, cut 20 bytes later."""
     path = DATA / name
     if not path.exists():
         text = warm_corpus().read_bytes()

@@ -112,11 +112,12 @@ class TypedCombiner final : public Combiner {
     } else if constexpr (Text<Value>) {
       for (const Update& update : updates) {
         probe.look_at(update.pair);
-        start({update.total, update.total_size()});
-        add(update.pair->value());
+        refill(total_, {update.total, update.total_size()});
+        refill(next_, update.pair->value());
+        total_ = combine_values(combine_, std::move(total_), next_);
         if (total_.size() != update.total_size())
           return static_cast<std::size_t>(&update - updates.data());
-        total_.copy(update.total, total_.size());
+        copy_bytes(update.total, total_);
       }
     }
     return updates.size();
@@ -130,6 +131,14 @@ class TypedCombiner final : public Combiner {
   std::string_view result() override { return encode<Role::value>(total_, storage_); }
 
  private:
+  // Its size seldom changes, and then this needs no call.
+  static void refill(Value& text, std::string_view bytes) {
+    if constexpr (std::is_same_v<Value, std::string>) {
+      if (text.size() == bytes.size()) return copy_bytes(text.data(), bytes);
+    }
+    decode<Role::value>(bytes, text);
+  }
+
   Combine combine_;
   Value total_{};
   Value next_{};

@@ -38,28 +38,35 @@ bool RowParser::parse(std::string_view bytes, bool reach_end) {
 
   for (std::size_t window = 0; window < bytes.size();) {
     std::size_t next_window = window + 64;
-    for (std::uint64_t marks = find_(data + window, bytes.size() - window, separator);
-         marks != 0;) {
-      const std::size_t at = window + static_cast<std::size_t>(std::countr_zero(marks));
-      marks &= marks - 1;
-      if (data[at] == separator) [[likely]] {
-        cells.emplace_back(data + cell, at - cell);
-        cell = at + 1;
-      } else if (data[at] == '\n') {
-        return end_row(at, 1);
-      } else if (data[at] == '\r') {
+    auto [separators, others] = find_(data + window, bytes.size() - window, separator);
+    const auto first_of = [window](std::uint64_t mask) {
+      return window + static_cast<std::size_t>(std::countr_zero(mask));
+    };
+    for (;; others &= others - 1) {
+      const std::uint64_t up_to_other = others ^ (others - 1);
+      for (std::uint64_t ends = separators & up_to_other; ends != 0; ends &= ends - 1) {
+        cells.emplace_back(data + cell, first_of(ends) - cell);
+        cell = first_of(ends) + 1;
+      }
+      if (others == 0) break;
+      separators &= ~up_to_other;
+      const std::size_t at = first_of(others);
+      if (data[at] == '\n') return end_row(at, 1);
+      if (data[at] == '\r') {
         if (at + 1 == bytes.size()) return reach_end && end_row(at, 1);
         return end_row(at, data[at + 1] == '\n' ? 2 : 1);
-      } else if (at == cell && syntax.quotes) {
-        has_quotes = true;
-        const std::size_t after = pass_quoted(bytes, at);
-        is_unclosed = after == std::string_view::npos;
-        if (after - window >= 64) {
-          next_window = after;
-          break;
-        }
-        marks &= ~std::uint64_t{0} << (after - window);
       }
+      if (at != cell || !syntax.quotes) continue;
+      has_quotes = true;
+      const std::size_t after = pass_quoted(bytes, at);
+      is_unclosed = after == std::string_view::npos;
+      if (after - window >= 64) {
+        next_window = after;
+        break;
+      }
+      const std::uint64_t from_closing_quote = ~std::uint64_t{0} << (after - window - 1);
+      separators &= from_closing_quote;
+      others &= from_closing_quote;
     }
     window = next_window;
   }

@@ -42,7 +42,7 @@ class RowParser {
   std::size_t pass_quoted(std::string_view bytes, std::size_t open);
   void remove_quotes();
 
-  decltype(Scanner::csv_mask) find_ = scanner().csv_mask;
+  decltype(Scanner::csv_masks) find_ = scanner().csv_masks;
   std::string unquoted_;
 };
 

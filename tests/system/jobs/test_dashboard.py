@@ -85,7 +85,7 @@ def test_a_scripts_standard_error_stays_text(page):
           "sh -c 'echo reporter:counter:\\<b\\>,x,1 >&2; cat message >&2; exit 3'", status=1)
     page.open(Path(HOSTILE, "_report.html"))
     assert page.driver.title == "stream: failed" and page.texts("img, script") == []
-    assert [HOSTILE in text for text in page.texts(".failure")] == [True] * 4
+    assert HOSTILE in page.texts("#message")[0] and page.texts(".failure") == ["as at the top"]
     assert len(page.texts("#timeline .failed")) == 4 and HOSTILE in page.texts("small")[0]
 
 
@@ -112,7 +112,7 @@ def test_the_command_the_stages_and_a_repeated_error(page):
     page.open("out/_report.html")
     assert page.texts("#command") == ["mrapp dedup --reducers 2 --output out --memory 1048576 in"]
     assert page.texts("#stages td:nth-child(2)") == ["hash", "order", "copy"]
-    mrapp("stream", "in", "--mapper", "echo it broke >&2; false", "--cmdenv", "KEY=secret", "-o", "failed", status=1)
+    mrapp("stream", "in", "--mapper", "sh -c 'echo it broke >&2; false'", "--cmdenv", "KEY=secret", "-o", "failed", status=1)
     text = Path("failed/_report.html").read_text()
     assert text.count("map task 0 <small>") == 4 and "secret" not in text
     assert text.count("\nit broke") == 1

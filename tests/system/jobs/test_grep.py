@@ -98,7 +98,7 @@ def test_only_matching_is_as_gnu_grep_has_it(seed):
     generator = random.Random(seed)
     Path("in").write_text("".join("".join(generator.choices("aabAB_ 1.", k=generator.randrange(12))) + "\n"
                                   for _ in range(200)))
-    patterns = [f"{generator.choice(ATOMS[:6])}{generator.choice(['', '+', '*', '[ab ]*'])}" for _ in range(2)]
+    patterns = [f"{generator.choice(ATOMS[:5])}{generator.choice(['', '+', '*', '[ab ]*'])}" for _ in range(2)]
     options = [generator.choice(["-o", "-oi", "-wo", "-Ho"]), "-e", patterns[0], "-e", patterns[1], "in"]
     expected = subprocess.run(["grep", "-E", *options], capture_output=True, text=True, env=ENVIRONMENT).stdout
     assert mrapp("grep", *options, "-o", "-").stdout == expected

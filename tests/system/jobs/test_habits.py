@@ -22,7 +22,7 @@ def test_pipes_leave_nothing_behind(start, tmp_path):
     (tmp_path / "tmp").mkdir()
     script = f"""export TMPDIR={tmp_path}/tmp
         mrapp_on_ranks() {{ mpirun -np 3 mrapp "$@"; }}; mrapp_on_cores() {{ mrapp "$@" -j 2; }}
-        seq 3000 | {start} sort -t : -nr - -R 3 -o - | sed -n '1p;$p'
+        seq 3000 | {start} sort -t , -nr - -R 3 -o - | sed -n '1p;$p'
         printf 'k,n\\na,1\\nb,2\\na,3\\n' | {start} group - --by k --sum n -R 2 -o - | sort"""
     assert shell_output(script) == "3000\n1\na,4\nb,2\nk,sum_n\n"
     assert [path.name for path in tmp_path.rglob("*") if "ompi" not in str(path)] == ["tmp"]
@@ -65,10 +65,10 @@ def test_include_exclude_and_suffix_hold_when_a_job_resumes():
         Path("in", name).parent.mkdir(exist_ok=True, parents=True)
         Path("in", name).write_text(name + "\n")
     options = ["--include", "*.txt", "--exclude", "old/", "--exclude", "new/d.*"]
-    Path("mended").write_text("exit 1")
-    command = ["stream", "in", "--mapper", f"sh {Path.cwd()}/mended", "--reducer", "cat", "-o", "out", "--attempts", 1]
+    command = ["stream", "in", "--mapper", f"sh -c 'test -e {Path.cwd()}/mended && cat'", "--reducer", "cat",
+               "-o", "out", "--attempts", 1]
     mrapp(*command, *options, "--suffix", ".tsv.gz", status=1)
-    Path("mended").write_text("cat")
+    Path("mended").touch()
     assert "--suffix has changed" in mrapp(*command, *options, "--suffix", ".txt.gz", status=2).stderr
     mrapp("resume", "out")
     assert list(outputs("out")) == ["part-00000.tsv.gz"] and mrapp("cat", "out").stdout == "a.txt\t\nnew/old.txt\t\n"
@@ -97,7 +97,8 @@ def test_slurms_times(text, seconds):
     Path("in").write_text("a\n")
     mrapp("stream", "in", "--mapper", "false", "-o", "out", "--attempts", 1, "--flush-interval", text, status=1)
     with h5py.File(max(Path("out/_checkpoint").glob("state-*.h5"))) as state:
-        print(state["settings"])
+        settings = dict(zip(state["settings/name"], state["settings/value"]))
+    assert float(settings[b"--flush-interval"]) == seconds
     mrapp("sort", "in", "-o", "bad", "--time-limit", "1:2:3:4", status=2)
 
 

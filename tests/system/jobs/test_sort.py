@@ -96,7 +96,7 @@ def test_validate_finds_disorder_wherever_the_splits_fall(split):
 
 
 @pytest.mark.parametrize("options, cause", [
-    (["-k", "0"], "count from 1"), (["-k", "1g"], "'g' is not supported"), (["-t", "ab"], "-t"),
+    (["-k", "0"], "count from 1"), (["-k", "1M"], "'M' is not supported"), (["-t", "ab"], "-t"),
     (["--record-size", 3], "whole number of 3-byte records"),
     (["--record-size", 2, "--key-size", 3], "--key-size")])
 def test_refusals(options, cause):
