@@ -30,7 +30,7 @@ struct CsvHeader {
   std::string text;  // of the header's row, if there is one
   std::string ending = "\n";
 
-  // Throws mr::Error unless exactly one column has this name.
+  // Throws mr::Error unless exactly one column has this name, or else has it in another case.
   std::size_t index_of(std::string_view name) const;
   // Appends a cell to a row of this form, in quotes if it needs them.
   void append_cell(std::string& row, std::string_view cell) const;

@@ -42,8 +42,9 @@ def _for_json(item: Any) -> Any:
         return item.decode("utf-8", "surrogateescape")
     if hasattr(item, "__dataclass_fields__"):
         return {name: getattr(item, name) for name in item.__dataclass_fields__}
-    if type(item).__str__ is object.__str__:
-        raise TypeError(f"a {type(item).__name__} has no form as text; convert it, or use the writer "
+    kind: Any = type(item)
+    if kind.__str__ is object.__str__:
+        raise TypeError(f"a {kind.__name__} has no form as text; convert it, or use the writer "
                         "mrapp.RecordFile()")
     return str(item)
 
@@ -134,7 +135,8 @@ def _spread(name: str, fields: Sequence[Any], top: bool) -> Iterator[tuple[str, 
         for member in dict.fromkeys(chain.from_iterable(fields)):
             yield member, [field.get(member) for field in fields]
     elif isinstance(first, tuple) and first:
-        if not all(issubclass(kind, tuple) for kind in set(map(type, fields))) or len(set(map(len, fields))) > 1:
+        if not all(issubclass(kind, tuple)
+                   for kind in set(map(type, fields))) or len(set(map(len, fields))) > 1:
             raise TypeError("the records differ in their number of fields, so they make no table")
         unnamed = ["key", "value"] if top and len(first) == 2 else [f"{name}_{i}" for i in range(len(first))]
         for member, column in zip(getattr(first, "_fields", unnamed), zip(*fields)):
@@ -150,7 +152,7 @@ def to_columns(records: list[Any], names: Sequence[str] | None,
         *_spread("value", records, True)]
     if names is not None and (keys or not isinstance(records[0], dict)):
         if len(names) != len(columns):
-            raise TypeError(f"the writer has {len(names)} columns, and the records have {len(columns)} fields")
+            raise TypeError(f"the writer has {len(names)} columns, and a record has {len(columns)} fields")
         return dict(zip(names, (column for _, column in columns)))
     if len(dict(columns)) != len(columns):
         raise TypeError("two fields of the records have one name; give the writer its columns")

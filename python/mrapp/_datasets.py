@@ -109,11 +109,13 @@ class DatasetWriter(OutputFormat):
     def __init__(self, columns: Mapping[str, DTypeLike]) -> None:
         self.columns = {name: np.dtype(kind) for name, kind in columns.items()}
         for name, kind in self.columns.items():
-            if kind.base.kind not in "iuf" or kind.base == np.float16 or not kind.base.isnative or kind.ndim > 1:
+            base = kind.base
+            if base.kind not in "iuf" or base == np.float16 or not base.isnative or kind.ndim > 1:
                 raise TypeError(f"the dataset {name!r} must hold integers or floats, or rows of them")
 
     def _described(self) -> list[tuple[str, str, int, int]]:
-        return [(name, kind.base.kind, kind.base.itemsize, sum(kind.shape)) for name, kind in self.columns.items()]
+        return [(name, kind.base.kind, kind.base.itemsize, sum(kind.shape)) for name,
+                kind in self.columns.items()]
 
     def _sink(self) -> _core.Sink:
         return _core.Sink.python(lambda path: _DatasetPart(path, self), ".h5", "_all.h5",

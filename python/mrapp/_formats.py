@@ -17,8 +17,9 @@ LIST_SIZE = 1024
 
 
 def path_list(paths: Paths) -> list[str]:
-    one = isinstance(paths, (str, bytes, os.PathLike))
-    return [os.fsdecode(path) for path in ([paths] if one else paths)]  # type: ignore[list-item, union-attr]
+    if isinstance(paths, (str, bytes, os.PathLike)):
+        return [os.fsdecode(paths)]
+    return [os.fsdecode(path) for path in paths]
 
 
 class InputFormat:

@@ -173,7 +173,7 @@ def _definition_of(item: FunctionType | type) -> Iterable[Any]:
     if isinstance(item, type):
         members = [(name, member) for name, member in vars(item).items()
                    if name not in ("__firstlineno__", "__slotnames__", "_abc_impl")]
-        return [item.__bases__, sorted(members, key=lambda member: member[0])]
+        return [item.__bases__, sorted(members)]
     names = sorted({each.argval for each in _instructions(item.__code__)
                     if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
     cells = []

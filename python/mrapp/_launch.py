@@ -56,7 +56,8 @@ def _arguments(definition: Definition, inputs: Paths, output: str, options: dict
     for name, flag in flags.items():
         if not flag.startswith("-") and name not in options:
             raise TypeError(f"run() needs the job's argument {name}")
-    required = [word for name, flag in flags.items() if not flag.startswith("-") for word in _words(options[name])]
+    required = [word for name, flag in flags.items() if not flag.startswith("-")
+                for word in _words(options[name])]
     rest = required + path_list(inputs)
     return words + ["--", *rest] if rest else words
 

@@ -219,8 +219,8 @@ class _Part:
             self._write_row_group()
 
     def _joined(self) -> Any:
-        schema = self._format.schema or _unified([each.schema for each in filter(None, [self._file])]
-                                                 + [table.schema for table in self._tables])
+        written = [self._file.schema] if self._file else []
+        schema = self._format.schema or _unified(written + [table.schema for table in self._tables])
         tables = [_conformed(table, schema) for table in self._tables]
         return pa.concat_tables(tables).combine_chunks() if tables else schema.empty_table()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from . import _core
 from ._formats import Items, OutputFormat, RecordFile, Text
@@ -91,7 +91,8 @@ def build_pipeline(definition: Definition, last_writer: OutputFormat) -> _core.J
     builder = definition.builder(Text()._sink())
     for data in definition.side_data:
         builder.side_data(data.path)
-    builder.stages(lambda engine: stages(_FilePipeline(engine, definition.writer or last_writer)))
+    run: Callable[[Pipeline], object] = stages
+    builder.stages(lambda engine: run(_FilePipeline(engine, definition.writer or last_writer)))
     return builder
 
 
@@ -139,7 +140,8 @@ class _ListPipeline(Pipeline):
             return self._records
         if not isinstance(each.reader, Items):
             raise TypeError("run_on() needs a list of records")
-        return list(each.reader.items)[slice(self._comm.rank, None, self._comm.size) if self._comm else slice(None)]
+        return list(each.reader.items)[slice(self._comm.rank, None,
+                                             self._comm.size) if self._comm else slice(None)]
 
     def run_definition(self, definition: Definition, stages: Sequence[Stage] = ()) -> Stage:
         result = Records()
@@ -155,7 +157,8 @@ class _ListPipeline(Pipeline):
             source = _core.Source.items(records)
             builder.input([], source.with_columns() if each.batches else source, each.step)
             sizes.append(len(records))
-        counters = _core.run_on_lists(builder, sizes, self._comm, 1 if definition.by_range else self._reducers)
+        counters = _core.run_on_lists(builder, sizes, self._comm,
+                                      1 if definition.by_range else self._reducers)
         result.counters = {name: count for name, count in counters.items() if not name.startswith("mr.")}
         return Stage(result, definition.writer or RecordFile())
 

@@ -74,7 +74,7 @@ class Definition:
         # In a notebook a cell may run again. Two maps by different names are a mistake.
         old, new = (getattr(each and each.step.target, "__qualname__", "") for each in (self.map, main))
         if old and new and old != new:
-            raise ValueError(f"the job has a map already, {old}; do both in one, or use job.input() or stages")
+            raise ValueError(f"the job has a map already, {old}; join them, or use job.input() or stages")
         self.map = main
         self.set_writer(writer)
 
@@ -119,7 +119,8 @@ class Definition:
             raise ValueError("a job that partitions or groups its keys needs a reduce")
         if self.partition and self.by_range:
             raise ValueError("give a partition function or partition_by_range(), not both")
-        builder = _core.JobBuilder(self.name, f"{ENCODING} {fold if isinstance(fold, str) else ''}{types}", sink)
+        builder = _core.JobBuilder(self.name, f"{ENCODING} {fold if isinstance(fold, str) else ''}{types}",
+                                   sink)
         builder.combine(fold)
         if self.group:
             builder.group_by(self.group)
@@ -188,7 +189,9 @@ class Hooks:
 
     def build(self, output: str, is_local: bool) -> _core.JobBuilder:
         self.is_local = is_local
-        writer: OutputFormat = RecordFile() if self._keeps_types else Text()
+        writer: OutputFormat = Text()
+        if self._keeps_types:
+            writer = RecordFile()
         if output.startswith("table:"):
             from ._tables import TableOutput
             writer = TableOutput()

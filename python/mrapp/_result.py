@@ -34,7 +34,9 @@ def _parser(held: int) -> Callable[[str], Any]:
         return _literal
     if held & ~EMPTY == BYTES:
         return lambda text: text.encode("utf-8", "surrogateescape")
-    return (lambda text: text or None) if held == TEXT | NONE else str
+    if held == TEXT | NONE:
+        return lambda text: text or None
+    return str
 
 
 def _line_parser(layouts: list[str]) -> Callable[[str], Any]:

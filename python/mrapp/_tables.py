@@ -65,8 +65,8 @@ class _Writes:
     def delete(self, row: Key, column: str | None = None) -> None:
         """Deletes a row, or one of its families or columns."""
         mutation = Mutation(row)
-        self.apply(mutation.delete_row() if column is None else mutation.delete_column(column) if ":" in column
-                   else mutation.delete_family(column))
+        self.apply(mutation.delete_row() if column is None
+                   else mutation.delete_column(column) if ":" in column else mutation.delete_family(column))
 
 
 class BatchWriter(_Writes):
@@ -122,12 +122,15 @@ class Table(_Writes):
         """Applies it only if that column of its row holds `expected`, or with None is absent."""
         return self._table.check_and_mutate(column, expected, mutation)
 
-    def get(self, row: Key, columns: Iterable[str] | str = (), *, qualifier: str | None = None, since: int = 0,
+    def get(self, row: Key, columns: Iterable[str] | str = (), *, qualifier: str | None = None,
+            since: int = 0,
             until: int | None = None, versions: int | None = 1) -> Row:
         """One row."""
-        return self.get_many([row], columns, qualifier=qualifier, since=since, until=until, versions=versions)[0]
+        return self.get_many([row], columns, qualifier=qualifier, since=since, until=until,
+                             versions=versions)[0]
 
-    def get_many(self, rows: Iterable[Key], columns: Iterable[str] | str = (), *, qualifier: str | None = None,
+    def get_many(self, rows: Iterable[Key], columns: Iterable[str] | str = (), *,
+                 qualifier: str | None = None,
                  since: int = 0, until: int | None = None, versions: int | None = 1) -> list[Row]:
         """A row for each key, in their order."""
         wanted = _filter(columns, qualifier, since, until, versions)
@@ -247,7 +250,8 @@ class TableCells(InputFormat):
     def __init__(self, columns: Iterable[str] | str = (), *, start: Key = "", end: Key = "", prefix: Key = "",
                  qualifier: str | None = None, since: int = 0, until: int | None = None,
                  versions: int | None = 1) -> None:
-        self._filter = columns if isinstance(columns, str) else list(columns), qualifier, since, until, versions
+        self._filter = columns if isinstance(columns,
+                                             str) else list(columns), qualifier, since, until, versions
         self._range = start, end, prefix
 
     def _source(self) -> _core.Source:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-# The thread that first imports this is taken for the main one, and Python would wait for it at exit. So it must not
-# be left to a task.
+# The thread that first imports this is taken for the main one, and Python would wait for it at exit.
+# So it must not be left to a task.
 from threading import get_ident
 from typing import MutableMapping
 

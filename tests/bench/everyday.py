@@ -23,11 +23,12 @@ def duckdb_csv(query: str) -> Program:
 
 def group(results: Results) -> None:
     for column, groups in ("shop", "100"), ("customer", "10 million"):
-        seconds = race([duckdb_csv(f"select {column}, count(*) as count, sum(price) from {{}} group by {column}"),
-                        Program("mrapp", mrapp("group", DATA / "orders.csv", "--by", column, "--count", "--sum",
-                                               "price"))], rows_in_any_order)
+        query = f"select {column}, count(*) as count, sum(price) from {{}} group by {column}"
+        ours = mrapp("group", DATA / "orders.csv", "--by", column, "--count", "--sum", "price")
+        seconds = race([duckdb_csv(query), Program("mrapp", ours)], rows_in_any_order)
         ratio = seconds["DuckDB"] / seconds["mrapp"]
-        results.rows.append(Row(f"`group` of a 2 GB CSV, {groups} groups", f"{ratio:.1f}× DuckDB", "2×", ratio >= 2))
+        results.rows.append(Row(f"`group` of a 2 GB CSV, {groups} groups", f"{ratio:.1f}× DuckDB", "2×",
+                                ratio >= 2))
 
 
 def sort_by(results: Results) -> None:
@@ -72,6 +73,8 @@ def near(results: Results) -> None:
     ratio = 10 * theirs / large
     results.rows += [
         Row(f"`dedup --near` of {whole.stat().st_size / 1e9:.1f} GB",
-            f"{ratio:.0f}× datasketch, with which it agrees on {agreeing:.1%} of the pages", "30×", ratio >= 30),
+            f"{ratio:.0f}× datasketch, with which it agrees on {agreeing:.1%} of the pages", "30×",
+            ratio >= 30),
         Row("The same: peak memory of a rank, at `--memory 256M`", f"{peak:.0f} MiB", "256 MiB", peak <= 256),
-        Row("The same, against a tenth of the pages", f"{large / small:.1f}× the time", "12×", large <= 12 * small)]
+        Row("The same, against a tenth of the pages", f"{large / small:.1f}× the time", "12×",
+            large <= 12 * small)]

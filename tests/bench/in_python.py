@@ -48,7 +48,8 @@ def text() -> Path:
 def add_ratio(results: Results, work: str, seconds: dict[str, float], target: float) -> None:
     ratio = min(seconds["Dask"], seconds["PySpark"]) / seconds["mrapp"]
     results.races[work] = seconds
-    results.rows.append(Row(work, f"{ratio:.1f}× the faster of Dask and PySpark", f"{target}×", ratio >= target))
+    results.rows.append(Row(work, f"{ratio:.1f}× the faster of Dask and PySpark", f"{target}×",
+                            ratio >= target))
 
 
 def peak_memory(program: Program) -> int:
@@ -59,8 +60,8 @@ def peak_memory(program: Program) -> int:
         while launcher.poll() is None:
             with contextlib.suppress(OSError, IndexError):  # a process has just ended
                 ranks = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-                peak = max(peak, sum(int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0])
-                                     for pid in [launcher.pid, *ranks]))
+                maps = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in [launcher.pid, *ranks]]
+                peak = max(peak, sum(int(text.split("\nPss:")[1].split()[0]) for text in maps))
             time.sleep(0.05)
     return 1024 * peak
 
@@ -91,7 +92,8 @@ def python_parquet(results: Results) -> None:
     sales = made("sales", "make_sales")
     # The rest of the 512 MB is for three interpreters with pyarrow.
     arguments = [sales, "--memory", "96M"]
-    seconds = race([peer("Dask", "parquet", sales), peer("DuckDB", "parquet", sales), ours("parquet", *arguments)],
+    seconds = race([peer("Dask", "parquet", sales), peer("DuckDB", "parquet", sales),
+                    ours("parquet", *arguments)],
                    lambda: execute([PYTHON, JOBS / "with_peers.py", "print_parquet_digest", OUT]))
     peak = peak_memory(ours("parquet", *arguments)) / 1e6
     dask, duckdb = (seconds[name] / seconds["mrapp"] for name in ("Dask", "DuckDB"))
@@ -104,6 +106,7 @@ def python_parquet(results: Results) -> None:
 def python_overhead(results: Results) -> None:
     empty = DATA / "empty"
     empty.touch()
-    seconds = race([Program("C++", mrapp("wordcount", empty), repeats=9), ours("wordcount", empty, repeats=9)])
+    seconds = race([Program("C++", mrapp("wordcount", empty), repeats=9),
+                    ours("wordcount", empty, repeats=9)])
     more = seconds["mrapp"] - seconds["C++"]
     results.rows.append(Row("Python: an empty job", f"{more:.2f} s more than in C++", "0.2 s", more <= 0.2))

@@ -18,8 +18,12 @@
 namespace mr {
 
 std::size_t CsvHeader::index_of(std::string_view name) const {
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end() && std::ranges::count(names, name) == 1)
+  const bool is_exact = std::ranges::find(names, name) != names.end();
+  const auto is_it = [&](std::string_view each) {
+    return is_exact ? each == name : detail::is_same_name(each, name);
+  };
+  const auto found = std::ranges::find_if(names, is_it);
+  if (std::ranges::count_if(names, is_it) == 1)
     return static_cast<std::size_t>(found - names.begin());
   if (found != names.end()) detail::refuse("two columns are named " + detail::quote(name));
   constexpr std::size_t most_shown = 40;

@@ -49,7 +49,8 @@ struct Parsing {
 
 bool names_all(const FirstRow& row, const std::vector<std::string>& columns) {
   return !columns.empty() && std::ranges::all_of(columns, [&](const std::string& name) {
-    return std::ranges::any_of(row.cells, [&](auto& cell) { return without_spaces(cell) == name; });
+    return std::ranges::any_of(
+        row.cells, [&](auto& cell) { return is_same_name(without_spaces(cell), name); });
   });
 }
 

@@ -10,6 +10,13 @@ std::string_view without_spaces(std::string_view cell) {
   return cell.substr(0, cell.find_last_not_of(" \t") + 1);
 }
 
+bool is_same_name(std::string_view one, std::string_view other) {
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter + 32 : letter;
+  };
+  return std::ranges::equal(one, other, {}, lower, lower);
+}
+
 // Returns the position after the closing quote, or npos if there is none.
 std::size_t RowParser::pass_quoted(std::string_view bytes, std::size_t open) {
   for (std::size_t at = open + 1;; at += 2) {

@@ -47,5 +47,7 @@ class RowParser {
 };
 
 std::string_view without_spaces(std::string_view cell);
+// Whatever the case of their ASCII letters.
+bool is_same_name(std::string_view one, std::string_view other);
 
 }  // namespace mr::detail

@@ -50,7 +50,8 @@ def with_pyspark(work: str, source: str, out: str) -> None:
     import pyspark
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = pyspark.SparkConf().setAll([
-        ("spark.ui.enabled", "false"), ("spark.ui.showConsoleProgress", "false"), ("spark.driver.memory", "4g"),
+        ("spark.ui.enabled", "false"), ("spark.ui.showConsoleProgress", "false"),
+        ("spark.driver.memory", "4g"),
         ("spark.driver.host", "127.0.0.1"), ("spark.log.level", "ERROR"),
         ("spark.hadoop.validateOutputSpecs", "false")])
     lines = pyspark.SparkContext("local[2]", conf=settings).textFile(source)
@@ -70,10 +71,11 @@ def with_polars(work: str, source: str, out: str) -> None:
 
 def with_duckdb(work: str, source: str, out: str) -> None:
     import duckdb
-    database = duckdb.connect(config={"threads": 2, "memory_limit": "512MB", "preserve_insertion_order": False,
+    database = duckdb.connect(config={"threads": 2, "memory_limit": "512MB",
+                                      "preserve_insertion_order": False,
                                       "temp_directory": os.environ["TMPDIR"]})
-    database.read_parquet(f"{source}/*.parquet").aggregate("key, sum(amount)::bigint as amount").write_parquet(
-        f"{out}/part-0.parquet")
+    sums = database.read_parquet(f"{source}/*.parquet").aggregate("key, sum(amount)::bigint as amount")
+    sums.write_parquet(f"{out}/part-0.parquet")
 
 
 def min_hash_of(line: str) -> Any:
@@ -99,10 +101,12 @@ def with_datasketch(source: str, out: str) -> None:
 def make_orders(path: str) -> None:
     """2 GB of CSV, with 100 shops and 10 million customers. One note in ten needs quotes."""
     import duckdb
-    duckdb.sql("""select i as id, 'shop' || hash(i, 1) % 100 as shop, 'C' || hash(i, 2) % 10000000 as customer,
+    duckdb.sql("""select i as id, 'shop' || hash(i, 1) % 100 as shop,
+                         'C' || hash(i, 2) % 10000000 as customer,
                          ((hash(i, 3) % 100000) / 100)::decimal(9, 2) as price,
                          date '2020-01-01' + (hash(i, 4) % 1500)::int as day,
-                         if(i % 10 = 0, 'left at the "side" door, ', 'handed over ') || hash(i, 5) % 999 as note
+                         if(i % 10 = 0, 'left at the "side" door, ', 'handed over ')
+                           || hash(i, 5) % 999 as note
                   from range(33500000) as numbers(i)""").write_csv(path)
 
 
@@ -117,7 +121,8 @@ def make_events(path: str) -> None:
                 "time": 1_700_000_000 + generator.random() * 1e7,
                 "user": {"name": f"user{generator.randrange(100_000)}", "is_new": generator.random() < 0.1},
                 "path": f"/items/{generator.getrandbits(40):x}/reviews?page={generator.randrange(50)}",
-                "status": generator.choice([200, 200, 200, 304, 404, 500]), "bytes": generator.randrange(1 << 20),
+                "status": generator.choice([200, 200, 200, 304, 404, 500]),
+                "bytes": generator.randrange(1 << 20),
                 "agent": generator.choice(agents), "tags": generator.sample("abcdefgh", 3)}) + "\n"
                 for _ in range(10_000))
 
@@ -129,7 +134,8 @@ def make_sales(path: str) -> None:
     generator, rows = numpy.random.default_rng(1), 10_000_000
     os.mkdir(path)
     for number in range(10):
-        table = pyarrow.table({"key": generator.integers(0, rows, rows), "amount": generator.integers(0, 1000, rows),
+        table = pyarrow.table({"key": generator.integers(0, rows, rows),
+                               "amount": generator.integers(0, 1000, rows),
                                "price": generator.random(rows)})
         pyarrow.parquet.write_table(table, f"{path}/{number}.parquet")
 

@@ -74,6 +74,6 @@ def test_types_that_do_not_fit_give_one_readable_error(step, message):
 
 
 def test_a_missing_serialize_gives_one_readable_error():
-    job = 'auto job = mr::Job<int, Visit>("j").map([](std::string_view, auto& out) { out.emit(1, Visit{}); });'
+    job = 'auto job = mr::Job<int, Visit>("j").map([](std::string_view, auto& o) { o.emit(1, Visit{}); });'
     errors = compile_only(f"#include <mr/mapreduce.hpp>\nstruct Visit {{ int time; }};\n{job}").stderr
     assert "needs a member `template <class Archive> void serialize" in errors and errors.count("error") == 1

@@ -24,7 +24,7 @@ def fresh_words(generator, count):
 
 
 def dedup_near(texts, *options, **launching):
-    """The numbers of the texts that are kept, and for each that is dropped the one that it was dropped for."""
+    """The numbers of the texts that are kept, and for each of the others the one that it was dropped for."""
     lines = [json.dumps({"id": number, "text": text}, ensure_ascii=False).encode() + b"\n"
              for number, text in enumerate(texts)]
     Path("in.jsonl").write_bytes(b"".join(lines))
@@ -32,7 +32,8 @@ def dedup_near(texts, *options, **launching):
     for number, line in enumerate(lines):
         number_at[offset], offset = number, offset + len(line)
     mrapp("dedup", "--near", "in.jsonl", "-o", "out", "--overwrite", *options, **launching)
-    listed = [line.split("\t") for path in Path("out").glob("_dropped-*") for line in path.read_text().splitlines()]
+    listed = [line.split("\t") for path in Path("out").glob("_dropped-*")
+              for line in path.read_text().splitlines()]
     assert all(fields[0] == fields[2] == "in.jsonl" for fields in listed)
     dropped = {number_at[int(fields[1])]: number_at[int(fields[3])] for fields in listed}
     assert joined("out") == b"".join(line for number, line in enumerate(lines) if number not in dropped)
@@ -41,7 +42,8 @@ def dedup_near(texts, *options, **launching):
 
 
 @pytest.mark.parametrize("similarity, options, least, most", [
-    (0.9, [], 0.99, 1), (0.6, [], 0, 0.01), (0.6, ["--threshold", 0.45], 0.99, 1), (0.8, ["--threshold", 0.95], 0, 0.01)])
+    (0.9, [], 0.99, 1), (0.6, [], 0, 0.01), (0.6, ["--threshold", 0.45], 0.99, 1),
+    (0.8, ["--threshold", 0.95], 0, 0.01)])
 def test_planted_pairs(similarity, options, least, most):
     generator = random.Random(1)
     pairs = []
@@ -63,7 +65,8 @@ def test_a_long_chain_in_any_order_is_one_cluster_at_any_rank_count():
     generator.shuffle(texts)
     texts[7:7] = [" ".join(fresh_words(generator, 50))]
     expected = dict.fromkeys(set(range(1, len(texts))) - {7}, 0)
-    assert dedup_near(texts) == expected == dedup_near(texts, "-R", 3, "--split-size", "100K", "--memory", "1M", ranks=4)
+    assert dedup_near(texts) == expected == dedup_near(texts, "-R", 3, "--split-size", "100K", "--memory",
+                                                       "1M", ranks=4)
     assert len(report("out")["stages"]) < 30
 
 
@@ -80,7 +83,8 @@ def test_short_texts_and_scripts_without_spaces():
     han = "".join(chr(generator.randrange(0x4e00, 0x9fff)) for _ in range(400))
     thai = "".join(chr(generator.randrange(0xe01, 0xe2e)) for _ in range(400))
     sentence = "Über the quick brown fox, которая jumps over the lazy dog"
-    texts = ["C++", "C#", "", "---", "***", "C++", han[:200], han[200:], han[:199] + "。改", thai, thai[1:], None, None,
+    texts = ["C++", "C#", "", "---", "***", "C++", han[:200], han[200:], han[:199] + "。改", thai, thai[1:],
+             None, None,
              sentence, sentence.upper().replace(",", " —"), sentence.replace("fox", "cat"), ""]
     assert dedup_near(texts) == {5: 0, 8: 6, 10: 9, 14: 13, 16: 2}
 

@@ -24,7 +24,8 @@ def as_csv(rows, **dialect):
 
 def rows_of(out, **dialect):
     """Every part starts with the header, which is given once."""
-    parts = [list(csv.reader(io.StringIO(data.decode(), newline=""), **dialect)) for data in outputs(out).values()]
+    parts = [list(csv.reader(io.StringIO(data.decode(), newline=""), **dialect))
+             for data in outputs(out).values()]
     assert all(part[0] == parts[0][0] for part in parts)
     return [parts[0][0], *(row for part in parts for row in part[1:])]
 
@@ -39,7 +40,8 @@ def write(name, text):
 
 def untidy_rows(generator, count):
     def cell():
-        return "".join(generator.choices(['"', '"', ",", "\n", "\r\n", "\r", "a", "b", " "], k=generator.randrange(6)))
+        return "".join(generator.choices(['"', '"', ",", "\n", "\r\n", "\r", "a", "b", " "],
+                                         k=generator.randrange(6)))
     return [["id", "x", "y"], *([f"r{number}", cell(), cell()] for number in range(count))]
 
 
@@ -49,7 +51,8 @@ def test_no_job_tears_a_row(ranks):
     write("in.csv", as_csv([header, *rows, *rows[:500]]))
     options = ["in.csv", "--split-size", 3001, "-R", 3]
     job("sort", *options, "--by", "y,id", ranks=ranks)
-    by_y = sorted(rows + rows[:500], key=lambda row: (not row[2].strip(" "), row[2].strip(" ") and row[2], row[0]))
+    by_y = sorted(rows + rows[:500],
+                  key=lambda row: (not row[2].strip(" "), row[2].strip(" ") and row[2], row[0]))
     assert rows_of("out") == [header, *by_y]
     job("dedup", *options, ranks=ranks)
     assert rows_of("out") == [header, *rows] and list(outputs("out"))[2:] == ["part-00002.csv"]
@@ -62,7 +65,8 @@ def test_no_job_tears_a_row(ranks):
 def test_a_streaming_script_gets_whole_rows():
     rows = [[f"r{number}", "a\nb,\"c\"\n" * (number % 4)] for number in range(300)]
     write("in.csv", as_csv(rows, lineterminator="\n"))
-    Path("map.py").write_text("import csv, json, sys\nfor row in csv.reader(sys.stdin): print(json.dumps(row))\n")
+    Path("map.py").write_text("import csv, json, sys\n"
+                              "for row in csv.reader(sys.stdin): print(json.dumps(row))\n")
     job("stream", "in.csv", "--mapper", "/usr/bin/python3 map.py", "--file", "map.py", "--reducer", "NONE",
         "--split-size", 1000)
     assert [json.loads(line) for line in joined("out").splitlines()] == rows
@@ -70,12 +74,15 @@ def test_a_streaming_script_gets_whole_rows():
 
 
 SAVED = {
-    "bom and crlf": "\ufeff" + CLEAN.replace(',plain\n', ',plain').replace('"\n', '"\r\n').replace("note\n", "note\r\n"),
+    "bom and crlf": "\ufeff" + CLEAN.replace(',plain\n',
+                                             ',plain').replace('"\n', '"\r\n').replace("note\n", "note\r\n"),
     "only cr": CLEAN.replace('"\n', '"\r').replace("note\n", "note\r").replace("plain\n", "plain\r"),
     "empty rows": "\n,,\n" + CLEAN.replace("c,", "\n , ,\nc,") + "\n\n",
     "a title": "Sizes, in 2024\n\n" + CLEAN, "a padded title": "Sizes,,\n,,\n" + CLEAN,
-    "a named separator": "sep=,\r\n" + CLEAN, "all in quotes": as_csv(csv.reader(io.StringIO(CLEAN)), quoting=1),
+    "a named separator": "sep=,\r\n" + CLEAN,
+    "all in quotes": as_csv(csv.reader(io.StringIO(CLEAN)), quoting=1),
     "spaces in the header": CLEAN.replace("name,size,note", "name, size ,note"),
+    "capitals": "Title\n" + CLEAN.replace("size", "SIZE"),
     "joined files": CLEAN.replace("c,,", "\ufeffname,size,note\nc,,")}
 
 
@@ -85,12 +92,14 @@ def test_a_file_as_people_save_it(how, split):
     write("in.csv", SAVED[how])
     job("sort", "in.csv", "--by", "size:n", "--split-size", split)
     header, *rows = rows_of("out")
-    assert [[name.strip() for name in header], *rows] == SORTED
+    assert [[name.strip().lower() for name in header], *rows] == SORTED
 
 
-@pytest.mark.parametrize("name, separator", [("in.csv", ";"), ("in.csv", "\t"), ("in.TSV", "\t"), ("in.csv", "|")])
+@pytest.mark.parametrize("name, separator",
+                         [("in.csv", ";"), ("in.csv", "\t"), ("in.TSV", "\t"), ("in.csv", "|")])
 def test_the_separator_is_found_and_kept(name, separator):
-    Path(name + ".gz").write_bytes(gzip.compress(as_csv(SORTED[:1] + SORTED[:0:-1], delimiter=separator).encode()))
+    Path(name + ".gz").write_bytes(gzip.compress(as_csv(SORTED[:1] + SORTED[:0:-1],
+                                                        delimiter=separator).encode()))
     job("sort", name + ".gz")
     assert rows_of("out", delimiter=separator) == SORTED
 
@@ -142,8 +151,10 @@ def test_a_guess_about_quotes_is_checked():
 
 
 def a_number(generator):
-    return generator.choice([str(generator.randint(-300, 300)), f"{generator.uniform(-9, 9):.2f}", "-0", "+.50", "007",
-                             f"{generator.uniform(-9, 9):.3g}e{generator.randint(-400, 400)}", "9" * 50, " 1. ", ""])
+    return generator.choice([str(generator.randint(-300, 300)), f"{generator.uniform(-9, 9):.2f}", "-0",
+                             "+.50", "007",
+                             f"{generator.uniform(-9, 9):.3g}e{generator.randint(-400, 400)}", "9" * 50,
+                             " 1. ", ""])
 
 
 @pytest.mark.parametrize("flags", ["n", "n:r"])
@@ -160,8 +171,10 @@ def test_numbers_sort_exactly_with_empty_cells_last(flags):
 
 
 def test_json_lines_sort_by_their_own_types():
-    documents = [{"n": 10}, {"n": "a"}, {"n": 9.5}, {}, {"n": -1, "m": {"x": 1}}, {"n": None}, {"n": 9.5, "m": {"x": 2}}]
+    documents = [{"n": 10}, {"n": "a"}, {"n": 9.5}, {}, {"n": -1, "m": {"x": 1}}, {"n": None},
+                 {"n": 9.5, "m": {"x": 2}}]
     write("in", "".join(json.dumps(each) + "\n" for each in documents))
     job("sort", "in", "--by", "n", "--by", "/m/x:r")
-    assert [json.loads(line) for line in joined("out").splitlines()] == [documents[i] for i in (4, 6, 2, 0, 1, 3, 5)]
+    assert [json.loads(line) for line in joined("out").splitlines()] == [documents[i]
+                                                                         for i in (4, 6, 2, 0, 1, 3, 5)]
     assert "has the field 'size'" in job("sort", "in", "--by", "size", status=2).stderr

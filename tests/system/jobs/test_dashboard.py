@@ -112,7 +112,8 @@ def test_the_command_the_stages_and_a_repeated_error(page):
     page.open("out/_report.html")
     assert page.texts("#command") == ["mrapp dedup --reducers 2 --output out --memory 1048576 in"]
     assert page.texts("#stages td:nth-child(2)") == ["hash", "order", "copy"]
-    mrapp("stream", "in", "--mapper", "sh -c 'echo it broke >&2; false'", "--cmdenv", "KEY=secret", "-o", "failed", status=1)
+    mrapp("stream", "in", "--mapper", "sh -c 'echo it broke >&2; false'", "--cmdenv", "KEY=secret", "-o",
+          "failed", status=1)
     text = Path("failed/_report.html").read_text()
     assert text.count("map task 0 <small>") == 4 and "secret" not in text
     assert text.count("\nit broke") == 1

@@ -98,16 +98,20 @@ def test_only_matching_is_as_gnu_grep_has_it(seed):
     generator = random.Random(seed)
     Path("in").write_text("".join("".join(generator.choices("aabAB_ 1.", k=generator.randrange(12))) + "\n"
                                   for _ in range(200)))
-    patterns = [f"{generator.choice(ATOMS[:5])}{generator.choice(['', '+', '*', '[ab ]*'])}" for _ in range(2)]
+    patterns = [f"{generator.choice(ATOMS[:5])}{generator.choice(['', '+', '*', '[ab ]*'])}"
+                for _ in range(2)]
     options = [generator.choice(["-o", "-oi", "-wo", "-Ho"]), "-e", patterns[0], "-e", patterns[1], "in"]
-    expected = subprocess.run(["grep", "-E", *options], capture_output=True, text=True, env=ENVIRONMENT).stdout
+    expected = subprocess.run(["grep", "-E", *options], capture_output=True, text=True,
+                              env=ENVIRONMENT).stdout
     assert mrapp("grep", *options, "-o", "-").stdout == expected
 
 
 def test_patterns_from_files_and_the_names_of_files():
-    for name, text in ("a", "one\n-v\n"), ("b", "two\n"), ("c", "three\n"), ("list", "\ufeffone\r\n^tw\r\n"), ("none", ""):
+    for name, text in [("a", "one\n-v\n"), ("b", "two\n"), ("c", "three\n"),
+                       ("list", "\ufeffone\r\n^tw\r\n"), ("none", "")]:
         Path(name).write_bytes(text.encode())
-    for options, expected in [(["-f", "list"], "one\ntwo\n"), (["-lf", "list"], "a\nb\n"), (["-e", "-v"], "-v\n"),
+    for options, expected in [(["-f", "list"], "one\ntwo\n"), (["-lf", "list"], "a\nb\n"),
+                              (["-e", "-v"], "-v\n"),
                               (["-f", "none"], ""), (["-cvf", "none"], "4\n"), (["-l", "nowhere"], ""),
                               (["--regexp=ree", "--file", "list"], "one\ntwo\nthree\n")]:
         assert mrapp("grep", *options, "a", "b", "c", "-o", "-").stdout == expected

@@ -18,7 +18,7 @@ decimal.getcontext().prec = 3000
 MEASURES = ["--count", "--sum", "x", "--mean", "x", "--min", "x", "--max", "x"]
 NUMBERS = {"prices": lambda generator: f"{generator.uniform(-5, 100):.{generator.randrange(3)}f}",
            "doubles": lambda generator: repr(generator.gauss(0, 1)),
-           "any size": lambda generator: f"{generator.randint(-10 ** 37, 10 ** 38)}e{generator.randint(-90, 3)}"}
+           "any size": lambda rng: f"{rng.randint(-10 ** 37, 10 ** 38)}e{rng.randint(-90, 3)}"}
 
 
 def printed(*arguments, **options):
@@ -44,7 +44,8 @@ def test_every_measure_is_exact(kind):
     groups = {}
     for row in rows:
         groups.setdefault((row[0], row[1]), []).append(row)
-    header, *found = table("in.csv", "--by", "k,n", *MEASURES, "--distinct", "tag,x", "-R", 3, "--memory", "1M", ranks=3)
+    header, *found = table("in.csv", "--by", "k,n", *MEASURES, "--distinct", "tag,x", "-R", 3, "--memory",
+                           "1M", ranks=3)
     assert header == ["k", "n", "count", "sum_x", "mean_x", "min_x", "max_x", "distinct_tag", "distinct_x"]
     assert len(found) == len(groups)
     for *key, count, total, mean, least, greatest, tags, different in found:
@@ -65,8 +66,9 @@ def test_sums_keep_their_decimals_and_all_rows_can_be_one_group():
                                           ["4", "0.29", "0.09666666666666666", "-0.01", "0.20"]]
 
 
-@pytest.mark.parametrize("cell, words", [("1,5", "--decimal-comma"), ("NaN", "'NaN' in the column 'x' is no number"),
-                                         ("1e9999", "no number"), ("1 2", "no number"), ("-", "no number")])
+@pytest.mark.parametrize("cell, words",
+                         [("1,5", "--decimal-comma"), ("NaN", "'NaN' in the column 'x' is no number"),
+                          ("1e9999", "no number"), ("1 2", "no number"), ("-", "no number")])
 def test_a_cell_that_is_no_number_fails_with_its_place(cell, words):
     Path("in.csv").write_text(f"k;x\na;1\nb;{cell}\n")
     errors = mrapp("group", "in.csv", "--sum", "x", "-o", "out", status=1).stderr
@@ -80,13 +82,15 @@ def test_a_mistyped_column_is_refused_with_the_right_ones():
 
 
 def test_json_lines_keep_their_types():
-    documents = [{"k": "1", "x": 2}, {"k": 1, "x": "3"}, {"k": 1, "x": None}, {"x": 1}, {"k": None}, {"k": [1, "\n"]},
+    documents = [{"k": "1", "x": 2}, {"k": 1, "x": "3"}, {"k": 1, "x": None}, {"x": 1}, {"k": None},
+                 {"k": [1, "\n"]},
                  {"k": "", "x": 10 ** 30}]
     Path("in").write_text("".join(json.dumps(each) + "\n" for each in documents))
     mrapp("group", "in", "--by", "k", "--count", "--sum", "x", "-o", "out")
     assert [json.loads(line) for line in outputs("out")["part-00000.jsonl"].splitlines()] == [
         {"k": key, "count": count, "sum_x": total}
-        for key, count, total in [(None, 2, 1), (1, 2, 3), ([1, "\n"], 1, None), ("", 1, 10 ** 30), ("1", 1, 2)]]
+        for key, count, total in [(None, 2, 1), (1, 2, 3), ([1, "\n"], 1, None), ("", 1, 10 ** 30),
+                                  ("1", 1, 2)]]
 
 
 def test_top_gives_the_largest_in_order():
@@ -99,7 +103,8 @@ def test_top_gives_the_largest_in_order():
     for wanted in 40, 100_000:
         assert printed("wordcount", "text", "--top", wanted, "-R", 5, ranks=3) == "".join(
             f"{word}\t{count}\n" for word, count in best[:wanted])
-    assert table("in.csv", "--by", "w", "--top", 40, "-R", 5)[1:] == [[word, str(count)] for word, count in best[:40]]
+    assert table("in.csv", "--by", "w", "--top", 40, "-R", 5)[1:] == [[word, str(count)] for word,
+                                                                      count in best[:40]]
     rarest = sorted(word for word, count in counts.items() if count == 1)
     assert table("in.csv", "--by", "w", "--count", "--sum", "x", "--top", 3, "--top-by", "sum_x")[1:] == [
         [word, "1", "-1.5"] for word in rarest[:3]]

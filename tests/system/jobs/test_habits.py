@@ -9,7 +9,8 @@ from pathlib import Path
 import h5py
 import pytest
 
-from launch import (BUILD, ENVIRONMENT, PATIENCE, is_running, joined, mrapp, outputs, report, run, shell_output,
+from launch import (BUILD, ENVIRONMENT, PATIENCE, is_running, joined, mrapp, outputs, report, run,
+                    shell_output,
                     wait_until)
 from store import Store, on_nodes
 from trouble_job import TroubleJob
@@ -71,7 +72,8 @@ def test_include_exclude_and_suffix_hold_when_a_job_resumes():
     Path("mended").touch()
     assert "--suffix has changed" in mrapp(*command, *options, "--suffix", ".txt.gz", status=2).stderr
     mrapp("resume", "out")
-    assert list(outputs("out")) == ["part-00000.tsv.gz"] and mrapp("cat", "out").stdout == "a.txt\t\nnew/old.txt\t\n"
+    assert list(outputs("out")) == ["part-00000.tsv.gz"] and mrapp("cat",
+                                                                   "out").stdout == "a.txt\t\nnew/old.txt\t\n"
     assert "leave no input" in mrapp("sort", "in", "--include", "*.csv", "-o", "none", status=2).stderr
 
 
@@ -84,18 +86,22 @@ def test_each_help_starts_with_an_example_whose_options_exist(job):
     assert all(re.search(rf"^  (-\w,)?{option}\b", text, re.M) for option in options)
 
 
-@pytest.mark.parametrize("words, meant", [(["wordcuont"], "wordcount"), (["stauts"], "status"), (["help", "srot"], "sort"),
-                                          (["sort", "--memroy=1G"], "--memory"), (["sort", "--over"], "--overwrite")])
+@pytest.mark.parametrize("words, meant",
+                         [(["wordcuont"], "wordcount"), (["stauts"], "status"), (["help", "srot"], "sort"),
+                          (["sort", "--memroy=1G"], "--memory"),
+                          (["sort", "--over"], "--overwrite")])
 def test_did_you_mean(words, meant):
     assert f"did you mean {meant}?" in mrapp(*words, status=2).stderr
     assert "did you mean" not in mrapp("frobnicate", status=2).stderr
 
 
-@pytest.mark.parametrize("text, seconds", [("2:05", 125), ("1:00:01", 3601), ("1-2", 93600), ("1-0:01", 86460),
-                                           ("0-0:0:07", 7), ("90", 90), ("1.5m", 90)])
+@pytest.mark.parametrize("text, seconds",
+                         [("2:05", 125), ("1:00:01", 3601), ("1-2", 93600), ("1-0:01", 86460),
+                          ("0-0:0:07", 7), ("90", 90), ("1.5m", 90)])
 def test_slurms_times(text, seconds):
     Path("in").write_text("a\n")
-    mrapp("stream", "in", "--mapper", "false", "-o", "out", "--attempts", 1, "--flush-interval", text, status=1)
+    mrapp("stream", "in", "--mapper", "false", "-o", "out", "--attempts", 1, "--flush-interval", text,
+          status=1)
     with h5py.File(max(Path("out/_checkpoint").glob("state-*.h5"))) as state:
         settings = dict(zip(state["settings/name"], state["settings/value"]))
     assert float(settings[b"--flush-interval"]) == seconds
@@ -107,7 +113,8 @@ def test_the_store_may_be_named_by_a_variable(tmp_path):
     store.put(b"b a\n", "/in")
     named = {"MRAPP_STORE": str(store.path)}
     assert "/in" in mrapp("fs", "ls", "/", env=named).stdout
-    assert mrapp("wordcount", "store:/in", "-o", "-", env=named, **on_nodes("a", "b")).stdout == "a\t1\nb\t1\n"
+    assert mrapp("wordcount", "store:/in", "-o", "-", env=named,
+                 **on_nodes("a", "b")).stdout == "a\t1\nb\t1\n"
     Path("in").write_text("a\n")
     mrapp("wordcount", "in", "-o", "out", env={"MRAPP_STORE": "/no/such/store"})
 
@@ -117,7 +124,8 @@ def test_status_knows_that_the_launcher_is_starting_a_job_again(tmp_path):
     events = tmp_path / "events"
     events.touch()
     env = ENVIRONMENT | {"TROUBLE_EVENTS": str(events), "TROUBLE_MAP_HOLD": f"2 {tmp_path}/go"}
-    command = [BUILD / "bin/mrapp-launch", "--ranks=3", BUILD / "bin/trouble", *job.arguments("--worker-timeout", 2)]
+    command = [BUILD / "bin/mrapp-launch", "--ranks=3", BUILD / "bin/trouble",
+               *job.arguments("--worker-timeout", 2)]
     with subprocess.Popen(list(map(str, command)), env=env) as launcher:
         wait_until(lambda: events.read_text().count("map") >= 2)
         launcher.send_signal(signal.SIGSTOP)

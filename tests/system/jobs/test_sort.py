@@ -10,16 +10,19 @@ import pytest
 from launch import ENVIRONMENT, joined, mrapp, outputs
 
 FIELDS = [b"", b"a", b"ab", b"B", b"0", b"-0", b"007", b"7", b"-7", b"10", b"1.50", b"1.5", b".5",
-          b"-.5", b"-", b"1e3", b"-inf", b"2E-1", b"+4", b"9" * 300, b"-" + b"9" * 255, b"\0", b"a\0", b"\xff", b" 3"]
+          b"-.5", b"-", b"1e3", b"-inf", b"2E-1", b"+4", b"9" * 300, b"-" + b"9" * 255, b"\0", b"a\0",
+          b"\xff", b" 3"]
 RECORDS = ["--record-size", 100, "--key-size", 10]
 
 
 def random_options(generator):
     def edge(least):
         character = generator.choice(["", "", f".{generator.randint(least, 3)}"])
-        return f"{generator.randint(1, 4)}{character}{generator.choice(['', '', 'n', 'r', 'b', 'nr', 'f', 'gr'])}"
+        letters = ["", "", "n", "r", "b", "nr", "f", "gr"]
+        return f"{generator.randint(1, 4)}{character}{generator.choice(letters)}"
 
-    options = [flag for flag in [generator.choice(["-n", "-g"]), "-r", "-u", "-b", "-f", "-s", "-t,"] if generator.random() < 0.3]
+    options = [flag for flag in [generator.choice(["-n", "-g"]), "-r", "-u", "-b", "-f", "-s",
+                                 "-t,"] if generator.random() < 0.3]
     for _ in range(generator.randrange(3)):
         options += ["-k", edge(1) + generator.choice(["", "," + edge(0)])]
     return [option.replace("g", "") if "n" in option else option for option in options]

@@ -46,7 +46,8 @@ def test_text_that_is_not_utf8_comes_out_as_it_went_in():
     job.map(lambda line: ((line, 1), [line]))
     job.reduce(lambda key, values: iter([(key[0], next(values)[0])]))
     job.run("in", "out", local=True)
-    assert launch.joined("out") == b"".join(word + b"\t" + word + b"\n" for word in sorted([b"plain", *words]))
+    assert launch.joined("out") == b"".join(word + b"\t" + word + b"\n"
+                                            for word in sorted([b"plain", *words]))
 
 
 @pytest.mark.parametrize("batches", [False, True])
@@ -58,7 +59,8 @@ def test_the_readers_of_text(batches):
     Path("genome.fa").write_text(">one\nAC\nGT\n")
     for inputs, reader, options, expected in [
             ("lines", None, {"split_size": "70K"}, lines),
-            ("lines", mrapp.KeyValueLines(), {"split_size": "70K"}, [tuple(line.split("\t", 1)) for line in lines]),
+            ("lines", mrapp.KeyValueLines(), {"split_size": "70K"},
+             [tuple(line.split("\t", 1)) for line in lines]),
             ("small.gz", mrapp.Text("latin-1"), {"delimiter": "\\0"}, ["é", "b\nc"]),
             ("small.gz", mrapp.Text(None), {"record_size": 3}, [b"\xe9\0b", b"\nc\0"]),
             ("small.gz", mrapp.WholeFiles(None), {}, [b"\xe9\0b\nc\0"]),
@@ -71,8 +73,10 @@ def test_the_readers_of_text(batches):
 
 
 def a_document(generator, depth=0):
-    kinds = [None, True, generator.randrange(-2 ** 70, 2 ** 70) >> generator.randrange(70), generator.random() * 1e9,
-             "".join(generator.choices("ab\0\n\"é\U0001f600", k=3)), generator.choice(["x"] * 30 + ["\ud83d", 1e999])]
+    kinds = [None, True, generator.randrange(-2 ** 70, 2 ** 70) >> generator.randrange(70),
+             generator.random() * 1e9,
+             "".join(generator.choices("ab\0\n\"é\U0001f600", k=3)),
+             generator.choice(["x"] * 30 + ["\ud83d", 1e999])]
     if depth == 0 or (depth < 4 and generator.random() < 0.3):
         members = [a_document(generator, depth + 1) for _ in range(generator.randrange(5))]
         is_list = depth > 0 and generator.random() < 0.5
@@ -90,7 +94,8 @@ def test_json_lines_are_what_the_json_module_gives():
     assert read_by_job("in", mrapp.JsonLines(fields)) == [
         {name: member for name, member in each.items() if int(name) < 1500} for each in documents]
     result = write_by_job(documents, mrapp.JsonLines(), compress="gzip")
-    assert list(result) == [json.loads(line) for part in result.parts for line in gzip.open(part)] == documents
+    assert list(result) == [json.loads(line) for part in result.parts
+                            for line in gzip.open(part)] == documents
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -99,7 +104,8 @@ def test_random_csv_at_every_split_size_is_what_the_csv_module_reads(seed):
     separator = generator.choice(",;\t")
     pieces = ['"', '"', ",", separator, "\n", "\r\n", "\r", "a", "é", " "]
     with open("in", "w", newline="", encoding=generator.choice(["utf-8", "utf-8-sig"])) as file:
-        writer = csv.writer(file, delimiter=separator, quoting=generator.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+        writer = csv.writer(file, delimiter=separator,
+                            quoting=generator.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
         writer.writerow(["x", "id", "y"])
         for number in range(5):
             x, y = ("".join(generator.choices(pieces, k=generator.randrange(5))) for _ in range(2))
@@ -116,7 +122,8 @@ def test_random_csv_at_every_split_size_is_what_the_csv_module_reads(seed):
 
 def test_csv_output_is_one_table_for_duckdb_and_pandas():
     rows = [{"name": 'a "b",\nc', "n": 1}, {"name": "d", "n": None}, {"name": "e", "n": 3}]
-    for records, writer in (rows, mrapp.Csv()), ([tuple(row.values()) for row in rows], mrapp.Csv(["name", "n"])):
+    for records, writer in (rows, mrapp.Csv()), ([tuple(row.values()) for row in rows],
+                                                 mrapp.Csv(["name", "n"])):
         result = write_by_job(records, writer, split_size=1)
         assert list(result) == [{"name": row["name"], "n": str(row["n"] or "")} for row in rows]
         assert duckdb.sql("from 'out/part-*.csv'").pl().to_dicts() == rows
@@ -130,7 +137,8 @@ def test_csv_output_is_one_table_for_duckdb_and_pandas():
 
 def test_fields_as_text():
     moment = datetime.datetime(1969, 1, 2, 3, 4, 5, 6, datetime.timezone.utc)
-    write_by_job([(("a", 1), (None, True)), ("b", [1, (2, "é")]), {"c": {3, 2}}, (np.arange(2), np.float32(0.5)),
+    write_by_job([(("a", 1), (None, True)), ("b", [1, (2, "é")]), {"c": {3, 2}},
+                  (np.arange(2), np.float32(0.5)),
                   (moment, moment.date(), Path("p"), 10 ** 30), b"\xff"])
     assert launch.joined("out") == (f'a\t1\t\tTrue\nb\t[1,[2,"é"]]\n{{"c":[2,3]}}\n[0,1]\t0.5\n'
                                     f"{moment}\t1969-01-02\tp\t{10 ** 30}\n").encode() + b"\xff\n"
@@ -140,12 +148,14 @@ def test_fields_as_text():
 
 def test_floats_are_written_as_python_would():
     generator = random.Random(1)
-    numbers = [1e16, 1e15, 1e-4, 1e-5, -0.0, 100.0, 1e999, *struct.unpack("2000d", generator.randbytes(16000))]
+    numbers = [1e16, 1e15, 1e-4, 1e-5, -0.0, 100.0, 1e999,
+               *struct.unpack("2000d", generator.randbytes(16000))]
     assert list(write_by_job(numbers, split_size=5000).lines()) == list(map(repr, numbers))
 
 
 @pytest.mark.parametrize("records", [
-    [("12", 12), ("", 1.5), ("True", None)], ["a\tb\r", "\ufeff"], [(("a", 1), (b"\xff", [2])), (("b", 2), (b"", {}))],
+    [("12", 12), ("", 1.5), ("True", None)], ["a\tb\r", "\ufeff"],
+    [(("a", 1), (b"\xff", [2])), (("b", 2), (b"", {}))],
     [("a", None), (None, True)], [((1,), "a\tb")], []])
 def test_a_result_of_text_is_read_back_with_its_types(records):
     assert repr(list(write_by_job(records, split_size=1))) == repr(records)
@@ -204,7 +214,8 @@ def parquet_cases():
 @pytest.mark.parametrize("case", parquet_cases(), ids=lambda case: case.stem if case else "own")
 def test_parquet_gives_the_rows_of_pyarrow(case):
     if case is None:
-        rows = [{"n": n, "text": f"é{n}" if n % 3 else None, "list": [n] * (n % 3), "nested": {"day": datetime.date.min}}
+        rows = [{"n": n, "text": f"é{n}" if n % 3 else None, "list": [n] * (n % 3),
+                 "nested": {"day": datetime.date.min}}
                 for n in range(1000)]
         pq.write_table(pa.Table.from_pylist(rows), case := "in.parquet", row_group_size=90)
     expected = repr(pq.read_table(case).to_pylist())
@@ -217,7 +228,8 @@ def test_parquet_gives_the_rows_of_pyarrow(case):
 
 
 def test_each_row_group_can_be_a_task_and_only_the_named_columns_are_read():
-    pq.write_table(pa.table({"a": range(40), "b": range(40), "c": range(40)}), "in.parquet", row_group_size=10)
+    pq.write_table(pa.table({"a": range(40), "b": range(40), "c": range(40)}), "in.parquet",
+                   row_group_size=10)
     seen = read_by_job("in.parquet", mrapp.Parquet(["c", "a"]), split_size=1,
                        function=lambda row: (mrapp.task().index, list(row)))
     assert seen == [(number // 10, ["c", "a"]) for number in range(40)]
@@ -306,7 +318,8 @@ def test_hdf5_blocks_are_numpy_arrays():
     assert np.array_equal(np.concatenate([arrays["group/position"] for _, arrays in blocks]), grid)
     assert np.isnan(blocks[0][1]["level"][7]) and blocks[1][1]["level"].dtype == np.int64
     with pytest.raises(mrapp.Failed, match="fit"):
-        read_by_job("in.h5:/level", mrapp.Datasets(), function=lambda block: [block.read(dtype="i1", decode=False)])
+        read_by_job("in.h5:/level", mrapp.Datasets(),
+                    function=lambda block: [block.read(dtype="i1", decode=False)])
     kept = list(mrapp.read("in.h5:/level", mrapp.Datasets()))
     with pytest.raises(RuntimeError, match="one call"):
         kept[0]["level"]

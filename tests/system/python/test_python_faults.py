@@ -51,12 +51,14 @@ def test_a_traceback_is_shown_once_with_the_file_and_offset(ranks):
 
 
 @pytest.mark.parametrize("step, who", [
-    ("job.reduce(lambda key, values: 1 // 0)", "reduce"), ("job.combine(lambda a, b: 1 // 0)", "the combiner"),
+    ("job.reduce(lambda key, values: 1 // 0)", "reduce"),
+    ("job.combine(lambda a, b: 1 // 0)", "the combiner"),
     ("job.reduce(mrapp.sum); job.partition(lambda key, parts: 1 // 0)", "the partitioner")])
 def test_and_with_the_key(step, who):
     write_job(f"job.map(lambda line: [(('a', 1.5, None), 1)])\n{step}")
     errors = run_job("in", "-o", "out", status=1).stderr
-    assert f"{who} threw on the key '(a, 1.5, None)': ZeroDivisionError" in errors and errors.count("Traceback") == 1
+    assert f"{who} threw on the key '(a, 1.5, None)': ZeroDivisionError" in errors
+    assert errors.count("Traceback") == 1
 
 
 def test_a_pair_that_cannot_be_taken_names_its_yield():
@@ -98,7 +100,8 @@ def test_a_bad_record_is_skipped(fault):
 
 
 @pytest.mark.parametrize("reader, lines, place", [
-    ("None", "batch", "batch of records at offset 0"), ("mrapp.KeyValueLines()", "dict(batch)", "batch of records"),
+    ("None", "batch", "batch of records at offset 0"), ("mrapp.KeyValueLines()", "dict(batch)",
+                                                        "batch of records"),
     ("mrapp.Parquet()", "batch['line'].to_pylist()", "in records 0 to 19 of row group 0")])
 def test_of_a_batch_only_the_bad_record_is_skipped(reader, lines, place):
     if "Parquet" in reader:

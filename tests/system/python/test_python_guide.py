@@ -48,7 +48,8 @@ def test_an_example(name, code, session):
 
 def test_the_readme_and_the_examples_folder_have_the_same_job():
     make_inputs()
-    Path("readme.py").write_text(re.search(r"```python\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1])
+    Path("readme.py").write_text(re.search(r"```python\n(.*?)```", (SOURCE / "README.md").read_text(),
+                                           re.S)[1])
     for out, script in enumerate(["readme.py", SOURCE / "apps/examples/python/wordcount.py"]):
         python(script, "books", "-o", out)
         assert joined(str(out)) == b"be\t2\nnot\t1\nor\t1\nto\t2\n"

@@ -58,13 +58,16 @@ def grouped(pairs):
 def spilled(job, pairs, **options):
     """Many tasks, each with several runs."""
     job.map(same, reader=mrapp.Items(pairs))
-    return sorted(job.run(local=True, quiet=True, memory="1M", split_size=len(pairs) // 3, reducers=3, **options))
+    return sorted(job.run(local=True, quiet=True, memory="1M", split_size=len(pairs) // 3, reducers=3,
+                          **options))
 
 
 def a_number(generator):
     whole = generator.choice([1, -1]) * (2 ** generator.randrange(63) + generator.randrange(-2, 3))
-    return generator.choice([whole, float(whole), whole + 0.5, generator.randrange(-3, 4), generator.uniform(-3, 3),
-                             2 ** 64 - 1 - generator.randrange(3), 2.0 ** 64, -2 ** 63, -2.0 ** 63, -2.0 ** 70,
+    return generator.choice([whole, float(whole), whole + 0.5, generator.randrange(-3, 4),
+                             generator.uniform(-3, 3),
+                             2 ** 64 - 1 - generator.randrange(3), 2.0 ** 64, -2 ** 63, -2.0 ** 63,
+                             -2.0 ** 70,
                              math.inf, -math.inf, 5e-324, -5e-324, generator.random() < 0.5])
 
 
@@ -79,8 +82,10 @@ def a_day(generator):
 KEYS = {
     "numbers": a_number, "text": a_text, "bytes": lambda generator: a_text(generator).encode() + b"\xff",
     "dates": a_day,
-    "times": lambda generator: datetime.datetime(1970, 1, 1) + datetime.timedelta(0, 0, generator.randrange(-9, 9)),
-    "tuples": lambda generator: (a_text(generator), (a_number(generator), a_day(generator))[:generator.randrange(3)],
+    "times": lambda generator: datetime.datetime(1970, 1, 1) + datetime.timedelta(0, 0,
+                                                                                  generator.randrange(-9, 9)),
+    "tuples": lambda generator: (a_text(generator),
+                                 (a_number(generator), a_day(generator))[:generator.randrange(3)],
                                  a_number(generator))[:generator.randrange(4)]}
 
 
@@ -99,23 +104,28 @@ def test_keys_that_python_cannot_sort_or_that_only_look_different():
     keys = [math.nan, None, "a", b"a", ("a",), np.str_("a"), np.float32("nan"), Colour.RED, np.uint8(1), noon,
             noon.astimezone(zone), "\ud83d", "\udcff", Point("a", None), ("a", None), pa.scalar(1), -0.0, 0]
     assert repr(job_of(mrapp.count).run_on((key, 0) for key in keys)) == repr([
-        (None, 1), (0.0, 2), (1, 3), (math.nan, 2), (noon, 2), (b"a", 1), (("a",), 1), (("a", None), 2), ("a", 2),
+        (None, 1), (0.0, 2), (1, 3), (math.nan, 2), (noon, 2), (b"a", 1), (("a",), 1), (("a", None), 2),
+        ("a", 2),
         ("\ud83d", 1), ("\udcff", 1)])
 
 
 def test_values_come_back_as_they_were():
-    values = [None, True, 1, -2 ** 63, 2 ** 64 - 1, 10 ** 40, -0.0, "é\udcff", "\ud83d", b"\0", (), [], {}, {1},
+    values = [None, True, 1, -2 ** 63, 2 ** 64 - 1, 10 ** 40, -0.0, "é\udcff", "\ud83d", b"\0", (), [], {},
+              {1},
               [1, (2, [3])], {"a": {(1, 2): None}}, Point(1, 2), Colour.GREEN, Reading("roof", 1.5), 1j,
-              decimal.Decimal("0.10"), datetime.date(2020, 2, 29), np.arange(6, dtype="u2").reshape(2, 3)[:, 1:],
+              decimal.Decimal("0.10"), datetime.date(2020, 2, 29),
+              np.arange(6, dtype="u2").reshape(2, 3)[:, 1:],
               collections.Counter("aab"), collections.OrderedDict(a=[1]), "x" * 100_000]
     assert repr(job_of(listed).run_on((0, value) for value in values)) == repr([(0, values)])
 
 
 @pytest.mark.parametrize("pair, reducer, error, words", [
-    ((2 ** 64, 1), mrapp.sum, OverflowError, "64 bits"), (((1, -2 ** 63 - 1), 1), mrapp.sum, OverflowError, "64 bits"),
+    ((2 ** 64, 1), mrapp.sum, OverflowError, "64 bits"), (((1, -2 ** 63 - 1), 1), mrapp.sum, OverflowError,
+                                                          "64 bits"),
     ((1, 2 ** 64), mrapp.sum, OverflowError, "64 bits"), ((1, 2 ** 64), mrapp.max, OverflowError, "64 bits"),
     (([1], 1), listed, TypeError, "cannot hold a list"), ((1, "2"), mrapp.sum, TypeError, "but no str"),
-    ((pd.Timestamp(1), 1), listed, TypeError, "to the microsecond"), ((1, 2, 3), listed, TypeError, "a tuple of 3"),
+    ((pd.Timestamp(1), 1), listed, TypeError, "to the microsecond"),
+    ((1, 2, 3), listed, TypeError, "a tuple of 3"),
     ("ab", listed, TypeError, "not a str"), ((1, lambda: 0), listed, Exception, "pickle|local object")])
 def test_what_does_not_fit_is_an_error(pair, reducer, error, words):
     with pytest.raises(error, match=words):
@@ -164,7 +174,8 @@ def test_built_in_reducers_are_exact_through_spills(kind):
 
 @pytest.mark.parametrize("terms, total", [
     ([1e308, 1e308, -1e308], 1e308), ([1e308, 1e308], math.inf), ([math.inf, 1.0, 2], math.inf),
-    ([1.0, math.inf, -math.inf], math.nan), ([math.nan, 1e308, 1e308], math.nan), ([1.0, 2 ** -53, 2 ** -200], 1 + 2 ** -52)])
+    ([1.0, math.inf, -math.inf], math.nan), ([math.nan, 1e308, 1e308], math.nan),
+    ([1.0, 2 ** -53, 2 ** -200], 1 + 2 ** -52)])
 def test_sums_at_the_edges(terms, total):
     for order in itertools.permutations(terms):
         assert repr(job_of(mrapp.sum).run_on((0, term) for term in order)) == repr([(0, total)])
@@ -190,7 +201,8 @@ def test_the_least_and_greatest_of_text_and_tuples():
 
 def test_a_python_combiner_keeps_the_order_of_values_that_outgrow_their_place():
     generator = random.Random(1)
-    pairs = [(float(generator.randrange(300)), generator.choice(["", "", "", "a", "bc"])) for _ in range(50_000)]
+    pairs = [(float(generator.randrange(300)), generator.choice(["", "", "", "a", "bc"]))
+             for _ in range(50_000)]
     assert repr(spilled(job_of(combine=lambda a, b: a + b), pairs)) == repr(
         [(key, "".join(values)) for key, values in grouped(pairs)])
 
@@ -223,7 +235,8 @@ def test_mistakes_that_would_give_a_wrong_result_are_errors():
     for job, error, words in [
             (job_of(lambda key, values: [min(values), max(values, default=0)]), RuntimeError, "only once"),
             (job_of(lambda key, values: (1, 2)), TypeError, "does not start with its key"),
-            (job_of(lambda key, values: kept.append(values) or list(kept[0])), RuntimeError, "last only while"),
+            (job_of(lambda key, values: kept.append(values) or list(kept[0])), RuntimeError,
+             "last only while"),
             (job_of(combine=lambda a, b: a.extend(b)), TypeError, "returned None")]:
         with pytest.raises(error, match=words):
             job.run_on(pairs)
@@ -350,7 +363,8 @@ def test_a_pipeline_with_a_loop_gives_the_same_on_lists_files_and_ranks():
 COLUMNS = [[1, None, -3, 2 ** 62], [0.5, None, -1.0, 2.0], ["é", None, "", "longer than twelve bytes"],
            [b"\xff", None, b"", b"\0" * 13], [True, None, False, True],
            [datetime.date(1960, 1, 1), None, datetime.date(2020, 1, 1), datetime.date(1970, 1, 1)],
-           [datetime.datetime(1960, 1, 1, 1), None, datetime.datetime(2020, 1, 1), datetime.datetime(1970, 1, 1)]]
+           [datetime.datetime(1960, 1, 1, 1), None, datetime.datetime(2020, 1, 1),
+            datetime.datetime(1970, 1, 1)]]
 FORMS = {
     "arrow": pa.array, "sliced": lambda items: pa.array(items[::-1] + items)[4:],
     "chunks": lambda items: pa.chunked_array([pa.array(items)[:1], pa.array(items)[:0], pa.array(items)[1:]]),
@@ -374,7 +388,8 @@ def test_columns_give_what_their_items_would(form):
         assert through_columns(np.zeros(4), column) == [(0, items)]
 
 
-@pytest.mark.parametrize("kind", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", ">i4", "?", "U2"])
+@pytest.mark.parametrize("kind",
+                         ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", ">i4", "?", "U2"])
 def test_numpy_columns_of_any_type_and_stride(kind):
     column = np.array([9, -1, 9, 0, 9, 3]).astype(kind)[::-2]
     expected = job_of(listed).run_on(zip(column.tolist(), column.tolist()))

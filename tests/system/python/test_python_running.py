@@ -27,8 +27,8 @@ def words(in_own_directory):
 
 def test_the_command_line_has_every_option_of_a_cpp_job_and_the_jobs_own():
     write_job("""
-        options = [job.option("pattern", "", "What to find"), job.option("-n,--top", 3), job.option("--rate", 0.5),
-                   job.option("--loud", False), job.option("--tag", [])]
+        options = [job.option("pattern", "", "What to find"), job.option("-n,--top", 3),
+                   job.option("--rate", 0.5), job.option("--loud", False), job.option("--tag", [])]
         job.map(lambda line: [[option.value for option in options]] if line == "b" else None)""")
     ours, theirs = run_job("--help").stdout, launch.run("example-wordcount", "--help").stdout
     assert "What to find" in ours and ours.endswith(theirs[theirs.index("Input and output"):])
@@ -124,7 +124,8 @@ except mrapp.Error as error:
 
 
 def in_notebook(cell):
-    return python("-c", "import IPython, sys; IPython.InteractiveShell().run_cell(sys.argv[1]).raise_error()", cell,
+    return python("-c", "import IPython, sys; IPython.InteractiveShell().run_cell(sys.argv[1]).raise_error()",
+                  cell,
                   env={"IPYTHONDIR": os.getcwd()})
 
 
@@ -145,7 +146,8 @@ def test_run_passes_options_to_a_job_that_a_module_defines():
         def scale(line):
             fired("mapped")
             return line, factor.value""", name="library.py", main=False)
-    done = python("-c", "import library, os; print(os.getpid(), list(library.job.run('in', factor=-5, workers=1)))")
+    done = python("-c",
+                  "import library, os; print(os.getpid(), list(library.job.run('in', factor=-5, workers=1)))")
     pid, records = done.stdout.split(" ", 1)
     assert records == "[('b a', -5), ('b', -5)]\n" and int(pid) not in firings("mapped")
 
@@ -172,7 +174,8 @@ def test_ctrl_c_stops_run_and_its_workers_and_the_same_call_resumes():
                 time.sleep(100)
             return line
         print(list(job.run("in", "out", workers=1, split_size=4)))""", main=False)
-    with subprocess.Popen([sys.executable, "job.py"], env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as caller:
+    with subprocess.Popen([sys.executable, "job.py"], env=ENVIRONMENT, stderr=subprocess.PIPE,
+                          text=True) as caller:
         wait_until(lambda: firings("waits"))
         caller.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in caller.communicate(timeout=PATIENCE)[1]
@@ -211,7 +214,8 @@ assert mrapp.with_database("db", fill, world) == []
 assert len(list(mrapp.Database.open("db").table("t").scan())) == world.allreduce(1)
 """, main=False, before="from mpi4py import MPI\n")
     run_job(ranks=5, program=SYSTEM_PYTHON)
-    assert [len(report(out)["workers"]) for out in ("out0", "out1")] == [2, 1] and len(firings("refused")) == 5
+    assert [len(report(out)["workers"]) for out in ("out0", "out1")] == [2,
+                                                                         1] and len(firings("refused")) == 5
 
 
 def test_submit_and_the_launcher_take_python_and_a_script():

@@ -1,5 +1,6 @@
 """Installs the package as a user would. Each build takes minutes, so it runs only with MR_WHEELS set to the
-directory of a conda environment that has pip, scikit-build-core, pybind11, pyarrow and the package's dependencies."""
+directory of a conda environment that has pip, scikit-build-core, pybind11, pyarrow and the package's
+dependencies."""
 
 import os
 import shutil

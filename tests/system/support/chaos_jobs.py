@@ -29,7 +29,8 @@ def counts_and_sums(text):
     return [b"%s\t%d\t%a" % (word, len(each), math.fsum(each)) for word, each in sorted(offsets.items())]
 
 
-IN_PYTHON = [launch.PYTHON, launch.SOURCE / "tests/programs/trouble.py", launch.BUILD / "bin/trouble-library.so"]
+IN_PYTHON = [launch.PYTHON, launch.SOURCE / "tests/programs/trouble.py",
+             launch.BUILD / "bin/trouble-library.so"]
 # The program and its arguments; its stages; and whether the output's lines are right for the text.
 KINDS = {
     "plain": (["trouble", "trouble", "--side-files"], 1, lambda lines, text: sorted(lines) == answer(text)),

@@ -71,7 +71,8 @@ def shell_output(script):
     mpirun = shlex.join([shutil.which(MPIRUN), *["--oversubscribe"] * OPEN_MPI])
     path = os.pathsep.join([str(BUILD / "bin"), os.path.dirname(PYTHON), os.environ["PATH"]])
     done = subprocess.run(["bash", "-ec", script.replace("mpirun ", mpirun + " ")], capture_output=True,
-                          env=ENVIRONMENT | {"PATH": path}, stdin=subprocess.DEVNULL, text=True, timeout=PATIENCE)
+                          env=ENVIRONMENT | {"PATH": path}, stdin=subprocess.DEVNULL, text=True,
+                          timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
