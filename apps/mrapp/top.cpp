@@ -30,11 +30,11 @@ void Largest::offer_count(std::string_view key, std::uint64_t count) {
 
 mr::AnyJob merge_largest(const mr::AnyJob& first, std::uint64_t wanted,
                          const std::string& first_line, std::string_view suffix) {
-  const mr::AnyJob merge = mr::Job<std::string_view, std::string_view>("top")
-                               .map(TopFile{}, [](const std::string& order, const std::string& line,
-                                                  auto& out) { out.emit(order, line); })
-                               .reduce(WriteFirst{wanted, first_line})
-                               .suffix(suffix);
+  mr::AnyJob merge = mr::Job<std::string_view, std::string_view>("top")
+                         .map(TopFile{}, [](const std::string& order, const std::string& line,
+                                            auto& out) { out.emit(order, line); })
+                         .reduce(WriteFirst{wanted, first_line})
+                         .suffix(suffix);
   return mr::Job<>("top").stages([=](mr::Pipeline& pipeline) {
     const auto in_one_part = [merge](mr::Options& options) {
       options.reducers = 1;

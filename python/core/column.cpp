@@ -282,7 +282,7 @@ ColumnRows::ColumnRows(py::handle tuple) {
   fields_.resize(count);
   Scalar* field = fields_.data();
   for (PyObject* const& item : fields_of(tuple)) {
-    items_.push_back({{field, inner(item).size()}, PyTuple_Check(item)});
+    items_.push_back({{field, inner(item).size()}, PyTuple_Check(item) != 0});
     for (const py::handle each : inner(item)) {
       if (is_column(each)) {
         columns_.emplace_back(make_column(py::reinterpret_borrow<py::object>(each)), field++);

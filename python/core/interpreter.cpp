@@ -147,7 +147,7 @@ void bind_interpreter(py::module_& module) {
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is pybind11's
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
       for (const ErrorType& each : error_types) {
         if (each.status == error.status())

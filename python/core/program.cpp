@@ -65,7 +65,7 @@ class Program {
     };
   }
 
-  int main(py::handle arguments) {
+  int run_as_main(py::handle arguments) {
     std::vector<std::string> words = bytes_of_each(arguments);
     std::vector<char*> pointers;
     pointers.reserve(words.size());
@@ -171,7 +171,7 @@ void bind_program(py::module_& module) {
       .def(py::init<const std::string&, const std::string&, const py::object&>())
       .def("option", &Program::option)
       .def("hand_over_to", &Program::hand_over_to)
-      .def("main", &Program::main)
+      .def("main", &Program::run_as_main)
       .def("parse", &Program::parse)
       .def("run", &Program::run);
   module.def("run_on_lists", run_on_lists);

@@ -41,8 +41,8 @@ class Loan {
 // Of a reader whose records are of this type.
 template <class Reader, class Convert>
 Source source_of(std::string name, const Reader& reader, Convert convert) {
-  const Converter converter = [convert](const detail::Records& records,
-                                        detail::RecordSpan /*span*/) mutable {
+  Converter converter = [convert](const detail::Records& records,
+                                  detail::RecordSpan /*span*/) mutable {
     return convert(*static_cast<const typename Reader::Record*>(records.object));
   };
   return {std::move(name), [reader] { return std::make_unique<Reader>(reader); },

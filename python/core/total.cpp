@@ -18,8 +18,10 @@ T take_stored(std::string_view& bytes) {
 // Three doubles whose sum it is.
 std::array<double, 3> pieces_of(__int128_t number) {
   constexpr __int128_t unit = __int128_t{1} << 43U;
-  return {static_cast<double>(number % unit), static_cast<double>(number / unit % unit * unit),
-          static_cast<double>(number / unit / unit * unit * unit)};
+  const __int128_t low = number % unit;
+  const __int128_t high = number / unit / unit * unit * unit;
+  return {static_cast<double>(low), static_cast<double>(number - high - low),
+          static_cast<double>(high)};
 }
 
 }  // namespace

@@ -83,8 +83,7 @@ std::vector<JobOption> identifying_options(Options& options) {
 }
 
 std::string part_suffix(const JobSpec& job, const Options& options) {
-  const std::string suffix =
-      options.suffix.empty() ? std::string(job.writer.extension) : options.suffix;
+  std::string suffix = options.suffix.empty() ? std::string(job.writer.extension) : options.suffix;
   if (options.compress.empty() || compression_by_name(suffix) != Compression::plain) return suffix;
   return suffix + (options.compress == "gzip" ? ".gz" : ".zst");
 }
