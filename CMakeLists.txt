@@ -27,6 +27,10 @@ elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O3) # a parent project that names no build type still gets a fast engine
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
+if(NOT top_level AND NOT DEFINED CMAKE_INSTALL_RPATH) # the library is installed beside the parent's programs
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" PARENT_SCOPE)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON PARENT_SCOPE)
+endif()
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 

@@ -54,7 +54,4 @@ function(mr_library)
   endif()
   target_link_libraries(mr PUBLIC mr_api PRIVATE ${layers})
   target_link_options(mr PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed)
-  if(NOT top_level) # the parent project installs the library beside its own programs
-    target_link_options(mr INTERFACE $<BUILD_INTERFACE:LINKER:-rpath,$ORIGIN/../${CMAKE_INSTALL_LIBDIR}>)
-  endif()
 endfunction()

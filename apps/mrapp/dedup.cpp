@@ -131,6 +131,14 @@ void run_dedup(mr::Pipeline& pipeline, const RecordInput& input, const std::stri
   }));
 }
 
+std::string compared_field() {
+  const RowLayout& layout = deduplication.format.layout();
+  const bool has_text = layout.format == RowLayout::Format::json_lines ||
+                        std::ranges::count(layout.header.names, "text") == 1;
+  return deduplication.field.empty() && deduplication.near && has_text ? "text"
+                                                                       : deduplication.field;
+}
+
 mr::AnyJob choose_dedup(const mr::Options& options) {
   if (deduplication.threshold != 0 && !deduplication.near)
     throw std::invalid_argument("--threshold is for --near");
@@ -139,10 +147,7 @@ mr::AnyJob choose_dedup(const mr::Options& options) {
   if (deduplication.parts > 100'000) throw std::invalid_argument("-R can be at most 100,000");
   const Similarity similarity(deduplication.threshold == 0 ? 0.8 : deduplication.threshold);
   const RecordInput input(deduplication.format, options);
-  const bool reads_text =
-      deduplication.near && input.layout.format == RowLayout::Format::json_lines;
-  const std::string field =
-      deduplication.field.empty() && reads_text ? "text" : deduplication.field;
+  const std::string field = compared_field();
   return mr::Job<>("dedup").stages(
       [=](mr::Pipeline& pipeline) { run_dedup(pipeline, input, field, similarity); });
 }
@@ -160,9 +165,9 @@ mr::AnyJob dedup() {
       .option("--shard-size", deduplication.shard_size, "A part for about so much of the input")
       .option("-R,--reducers", deduplication.parts, "So many parts (one for each map task)");
   deduplication.format.add_to(job, [] {
-    return RowFormat::Use{.columns = deduplication.field.empty()
-                                         ? std::vector<std::string>{}
-                                         : std::vector{deduplication.field}};
+    const std::string field = compared_field();
+    return RowFormat::Use{.columns = std::vector(field.empty() ? 0 : 1, field),
+                          .prefers_json = deduplication.near};
   });
   return job.choose(choose_dedup);
 }

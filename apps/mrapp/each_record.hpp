@@ -20,6 +20,7 @@ class EachRecord {
   EachRecord(const RowLayout& layout, const mr::Options& options, Visit visit)
       : is_lines_(!layout.is_csv() && options.record_size == 0 && options.delimiter.empty()),
         ending_(layout.is_csv() ? layout.header.ending : options.delimiter),
+        layout_(layout),
         rows_(layout.header),
         visit_(std::move(visit)) {}
 
@@ -34,6 +35,7 @@ class EachRecord {
 
   void operator()(std::string_view text, auto& out) {
     if (!is_lines_) return visit_(InputRecord{text, ending_, out.offset()}, out);
+    layout_.check_lines(out);
     std::uint64_t offset = out.offset();
     for (const mr::Line line : mr::lines(text)) {
       visit_(InputRecord{line.text, line.ending.empty() ? "\n" : line.ending, offset}, out);
@@ -47,6 +49,7 @@ class EachRecord {
  private:
   bool is_lines_;
   std::string ending_;
+  RowLayout layout_;
   RowsAsFirstFile rows_;
   Visit visit_;
 };

@@ -84,6 +84,7 @@ struct EmitGroups {
     totals.start(row, value);
     if constexpr (std::is_same_v<decltype(row), const mr::CsvRow&>) {
       if (plan.ends_key(0)) return out.emit(row[0], value);
+      row.text();  // which checks a row of which no cell is read
     }
     key.clear();
     for (std::size_t column = 0; column < plan.by; ++column) append_cell(row, column);
@@ -165,7 +166,8 @@ class GroupLines {
     }
     if (!layout_.is_csv()) return line_.assign(object_.text()) += '\n';
     line_.pop_back();
-    return line_.append(line_.empty() ? "\"\"" : "").append(layout_.header.ending);
+    layout_.header.keep_if_empty(line_);
+    return line_ += layout_.header.ending;
   }
 
  private:
@@ -223,6 +225,8 @@ mr::AnyJob choose_group(const mr::Options& /*options*/) {
   const RowLayout& layout = grouping.format.layout();
   if (grouping.decimal_comma && !layout.is_csv())
     throw std::invalid_argument("--decimal-comma is for CSV");
+  if (!grouping.top_by.empty() && grouping.top == 0)
+    throw std::invalid_argument("--top-by is for --top");
   const GroupPlan plan;
   const char mark = grouping.decimal_comma ? ',' : '.';
   const GroupTotals totals(plan.measures, mark);
@@ -231,7 +235,8 @@ mr::AnyJob choose_group(const mr::Options& /*options*/) {
 
   mr::Job<std::string_view, std::string> job("group");
   const EmitGroups emit{plan, totals};
-  layout.is_csv() ? job.map(grouping.format.reader(), emit) : job.map(mr::JsonLines{}, emit);
+  layout.is_csv() ? job.map(grouping.format.reader(), emit)
+                  : job.map(EachDocument<EmitGroups>{emit});
   job.combine(totals);
   if (plan.distincts() > 0) {
     job.partition([by = plan.by](std::string_view key, std::size_t parts) {
@@ -243,8 +248,8 @@ mr::AnyJob choose_group(const mr::Options& /*options*/) {
   const auto results = plan.names.begin() + static_cast<std::ptrdiff_t>(plan.by);
   const auto measure =
       grouping.top_by.empty() ? results : std::find(results, plan.names.end(), grouping.top_by);
-  if (measure == plan.names.end())
-    throw std::invalid_argument("--top-by names a column of the result, such as " +
+  if (measure == plan.names.end() || (grouping.top_by.empty() && plan.names.size() > plan.by + 1))
+    throw std::invalid_argument("--top-by must name a column of the result, such as " +
                                 plan.names.back());
   job.reduce(KeepLargestGroups{lines, Largest(grouping.top),
                                static_cast<std::size_t>(measure - results), mark},
@@ -265,8 +270,7 @@ mr::AnyJob group() {
       .option("--max", grouping.max, "Their greatest numbers")
       .option("--distinct", grouping.distinct, "Count the different values in these columns")
       .option("--top", grouping.top, top_help)
-      .option("--top-by", grouping.top_by,
-              "By this column of the result, such as sum_price (the first)")
+      .option("--top-by", grouping.top_by, "By this one of several results, such as sum_price")
       .option("--decimal-comma", grouping.decimal_comma, "CSV: 1,5 is one and a half");
   grouping.format.add_to(job, [] { return RowFormat::Use{GroupPlan().columns, false, true}; });
   return job.choose(choose_group);

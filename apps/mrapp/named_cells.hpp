@@ -4,6 +4,7 @@
 #include <mr/csv.hpp>
 #include <mr/formats.hpp>
 #include <optional>
+#include <utility>
 
 namespace mrapp {
 
@@ -20,5 +21,18 @@ inline std::optional<mr::Json::Field> named_cell(const mr::Json& document, std::
   const auto field = document.find(name);
   return field && (field->is_string || field->text != "null") ? field : std::nullopt;
 }
+
+// Parses in the map, and not in a reader, so that --skip-bad-records can skip a malformed line.
+template <class Map>
+struct EachDocument {
+  Map map;
+  mr::Json document;
+
+  void operator()(std::string_view line, auto& out) {
+    if (mr::Json::is_blank(line)) return;
+    document.parse(line);
+    map(std::as_const(document), out);
+  }
+};
 
 }  // namespace mrapp

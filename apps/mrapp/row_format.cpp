@@ -62,6 +62,7 @@ void require_fields(const std::vector<mr::ListedFile>& files, std::vector<std::s
   constexpr std::uint64_t most_documents = 1'000'000;
   std::uint64_t documents = 0;
   read_until(mr::JsonLines{}, files, [&](const mr::Json& document) {
+    if (documents == 0) document.find("");  // which refuses a file that is one array
     std::erase_if(names, [&](const std::string& name) { return document.find(name).has_value(); });
     return ++documents == most_documents || names.empty();
   });
@@ -73,6 +74,13 @@ void require_fields(const std::vector<mr::ListedFile>& files, std::vector<std::s
 }
 
 }  // namespace
+
+void RowLayout::check_lines(const mr::MapTask& task) const {
+  if (is_by_name && task.member_offset() && !mr::Csv::suffix_of(task.file()).empty()) {
+    throw mr::Error(mr::Status::failed,
+                    "the archive has '" + task.file() + "'; give --format csv, or --format lines");
+  }
+}
 
 void RowFormat::add_to(mr::Job<>& job, std::function<Use()> use) {
   use_ = std::move(use);
@@ -118,7 +126,8 @@ Format RowFormat::format_of(const std::vector<mr::ListedFile>& files) const {
   if (csv != files.end() || !separator_.empty() || header_row_ != 0 || no_header_)
     return Format::csv;
   if (!files.empty() && is_named_json(files[0].path)) return Format::json_lines;
-  if (!use_().needs_columns) return Format::lines;
+  const Use use = use_();
+  if (!use.needs_columns && !use.prefers_json) return Format::lines;
   // A job that names columns has one of the two, as on standard input. A table's cells are JSON.
   char first = '{';
   read_until(FirstBytes{}, files, [&](std::string_view bytes) {
@@ -126,6 +135,7 @@ Format RowFormat::format_of(const std::vector<mr::ListedFile>& files) const {
     if (at != bytes.npos) first = bytes[at];
     return at != bytes.npos;
   });
+  if (!use.needs_columns) return first == '{' ? Format::json_lines : Format::lines;
   return first == '{' || first == '[' ? Format::json_lines : Format::csv;
 }
 
@@ -137,6 +147,7 @@ RowLayout RowFormat::survey(const std::vector<mr::ListedFile>& files,
         "--delimiter and --record-size are for plain records; CSV takes --separator");
   const bool is_raw = options.raw && format_.empty() && !use_().needs_columns;
   RowLayout found{is_plain || is_raw ? Format::lines : format_of(files)};
+  found.is_by_name = format_.empty() && !is_plain;
   for (const mr::ListedFile& file : files) found.bytes += file.estimated_size;
   if (found.is_csv()) {
     read_until(HeaderReader(csv_options()), files, [&](const mr::CsvHeader& header) {
@@ -145,7 +156,11 @@ RowLayout RowFormat::survey(const std::vector<mr::ListedFile>& files,
     });
   } else if (const Use use = use_(); use.needs_columns) {
     if (found.format == Format::lines) throw std::invalid_argument("plain lines have no columns");
-    require_fields(files, use.columns);
+    try {
+      require_fields(files, use.columns);
+    } catch (const mr::Error&) {
+      if (options.skip_bad_records == 0) throw;
+    }
   }
   return found;
 }
@@ -178,7 +193,8 @@ std::string_view RowsAsFirstFile::rewritten(const mr::CsvRow& row) {
     text_ += first_.separator;
   }
   text_.pop_back();
-  return text_.empty() ? "\"\"" : std::string_view(text_);
+  first_.keep_if_empty(text_);
+  return text_;
 }
 
 std::vector<std::string> column_names(const std::vector<std::string>& lists) {

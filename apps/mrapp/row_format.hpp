@@ -14,6 +14,10 @@ struct RowLayout {
   Format format = Format::lines;
   mr::CsvHeader header;     // of the first file that has one, and so of the output
   std::uint64_t bytes = 0;  // an estimate, where files are compressed
+  bool is_by_name = false;
+
+  // For a map that reads lines. The names in an archive are known only then.
+  void check_lines(const mr::MapTask& task) const;
 
   bool is_csv() const { return format == Format::csv; }
   std::string_view csv_suffix() const { return header.separator == '\t' ? ".tsv" : ".csv"; }
@@ -24,7 +28,7 @@ struct RowLayout {
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {
-    archive& format& header& bytes;
+    archive& format& header& bytes& is_by_name;
   }
 };
 
@@ -36,6 +40,7 @@ class RowFormat {
     std::vector<std::string> columns;  // that it reads
     bool every_row = false;            // it has no header
     bool needs_columns = false;        // plain lines will not do
+    bool prefers_json = false;         // to plain lines, whatever the file's name
   };
 
   // `use` is called once the options are read.

@@ -32,7 +32,8 @@ mr::AnyJob choose_shuffle(mr::Options& options) {
         return static_cast<std::size_t>(__uint128_t{key} * count >> 64U);
       })
       .reduce(WriteValues{input.layout.first_line()})
-      .suffix(input.layout.suffix());
+      .suffix(input.layout.format == RowLayout::Format::json_lines ? ".jsonl"
+                                                                   : input.layout.suffix());
 }
 
 }  // namespace

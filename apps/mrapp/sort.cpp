@@ -32,6 +32,7 @@ struct EmitKeyed {
   }
   void operator()(std::string_view text, auto& out) {
     if (!lines) return emit(text, text, out);
+    sorted_format.layout().check_lines(out);
     for (const mr::Line line : mr::lines(text)) {
       const std::size_t carriage_return = line.ending.size() == 2 ? 1 : 0;
       emit(line.text, {line.text.data(), line.text.size() + carriage_return}, out);
@@ -84,7 +85,8 @@ mr::AnyJob choose_sort(const mr::Options& options) {
   mr::Job<std::string_view, std::string_view> job("sort");
   const EmitKeyed keyed{order, lines, RowsAsFirstFile(layout.header)};
   if (const EmitByColumns named{order_of_columns(), keyed.rows}; by_columns) {
-    layout.is_csv() ? job.map(sorted_format.reader(), named) : job.map(mr::JsonLines{}, named);
+    layout.is_csv() ? job.map(sorted_format.reader(), named)
+                    : job.map(EachDocument<EmitByColumns>{named});
   } else {
     layout.is_csv() ? job.map(sorted_format.reader(), keyed)
     : lines         ? job.map_blocks(keyed)

@@ -34,6 +34,10 @@ struct CsvHeader {
   std::size_t index_of(std::string_view name) const;
   // Appends a cell to a row of this form, in quotes if it needs them.
   void append_cell(std::string& row, std::string_view cell) const;
+  // Quotes the first cell of a row whose cells are all empty, which is otherwise taken for no row.
+  void keep_if_empty(std::string& row) const {
+    if (quotes && row.find_first_not_of(separator) == row.npos) row.insert(0, "\"\"");
+  }
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {

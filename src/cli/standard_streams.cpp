@@ -10,6 +10,7 @@
 #include "base/buffer.hpp"
 #include "base/errors.hpp"
 #include "base/stop.hpp"
+#include "format/input/input.hpp"
 #include "mr/files.hpp"
 #include "worker/scratch.hpp"
 
@@ -43,7 +44,7 @@ StandardStreams::StandardStreams(Options& options, bool is_one_node) {
                                  : std::filesystem::current_path().string(),
                      ".mrapp-streams-");
   if (const auto input = std::ranges::find(options.inputs, "-"); input != options.inputs.end())
-    save_standard_input(*input = join(directory_->path(), "standard-input"));
+    save_standard_input(*input = join(directory_->path(), std::string(standard_input_name)));
   if (options.output != "-") return;
   if (!options.compress.empty() || !options.suffix.empty())
     refuse("-o - prints plain text; leave out --compress and --suffix, and use a pipe");

@@ -83,7 +83,9 @@ std::vector<JobOption> identifying_options(Options& options) {
 }
 
 std::string part_suffix(const JobSpec& job, const Options& options) {
-  std::string suffix = options.suffix.empty() ? std::string(job.writer.extension) : options.suffix;
+  const bool names_format =
+      !options.suffix.empty() && options.suffix != ".gz" && options.suffix != ".zst";
+  std::string suffix = names_format ? options.suffix : std::string(job.writer.extension);
   if (options.compress.empty() || compression_by_name(suffix) != Compression::plain) return suffix;
   return suffix + (options.compress == "gzip" ? ".gz" : ".zst");
 }

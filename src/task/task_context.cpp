@@ -5,6 +5,7 @@
 #include "base/buffer.hpp"
 #include "base/text.hpp"
 #include "format/codec/text_check.hpp"
+#include "format/input/input.hpp"
 #include "format/output_names.hpp"
 #include "table/job/deferred_commit.hpp"
 
@@ -52,6 +53,8 @@ TaskContext::~TaskContext() {
 
 void TaskContext::set_piece(const MapPiece& piece) {
   piece_ = piece;
+  const std::string_view path = piece.input.path;
+  file_name_ = path.substr(path.rfind('/') + 1) == standard_input_name ? standard_input_name : path;
   probe_.file = piece.piece.file;
   probe_.member[0] = '\0';
   member_path_.clear();

@@ -32,7 +32,7 @@ class TaskContext final : public TaskHost {
   std::uint64_t memory() const override { return plan_.memory; }
   const std::string& work_directory() override;
   const std::string& input_path() const override {
-    return member_path_.empty() ? piece_.input.path : member_path_;
+    return member_path_.empty() ? file_name_ : member_path_;
   }
   std::pair<std::uint64_t, std::uint64_t> split() const override {
     return {piece_.piece.offset, piece_.piece.size};
@@ -72,6 +72,7 @@ class TaskContext final : public TaskHost {
   const SpillSpace& space_;
   Probe& probe_;
   MapPiece piece_;
+  std::string file_name_;
   std::string member_path_;
   std::string part_path_;
   std::string work_directory_;

@@ -53,6 +53,14 @@ template <class T, class Archive>
 concept Serializable =
     !serialize_search::LacksMember<T> || serialize_search::HasFreeFunction<T, Archive&>;
 
+// Not of the archive's type, so that the error comes once.
+template <class T>
+void lacks_serialize() {
+  static_assert(sizeof(T) == 0,
+                "mr: a type in a key or value needs a member `template <class Archive> void "
+                "serialize(Archive& archive, unsigned) { archive & field & other_field; }`");
+}
+
 // What serialize() functions expect of any archive.
 template <class Self, bool Saving>
 class Archive {
@@ -96,9 +104,7 @@ class Archive {
     } else if constexpr (is_array<T>) {
       for (auto& item : fields) self& item;
     } else if constexpr (!Serializable<T, Self>) {
-      static_assert(Serializable<T, Self>,
-                    "mr: a type in a key or value needs a member `template <class Archive> void "
-                    "serialize(Archive& archive, unsigned) { archive & field & other_field; }`");
+      lacks_serialize<T>();
     } else {
       boost::serialization::serialize_adl(self, fields, boost::serialization::version<T>::value);
     }

@@ -14,6 +14,7 @@
 #include "format/csv/file_start.hpp"
 #include "format/csv/row_finder.hpp"
 #include "mr/detail/string_sink.hpp"
+#include "mr/lines.hpp"
 
 namespace mr {
 
@@ -31,8 +32,10 @@ std::size_t CsvHeader::index_of(std::string_view name) const {
   for (const std::string& each : names) {
     if (shown.size() < most_shown) shown.push_back(detail::quote(each.substr(0, 60)));
   }
-  detail::refuse(fmt::format("there is no column {}; the columns are {}{}", detail::quote(name),
-                             fmt::join(shown, ", "), names.size() > most_shown ? ", ..." : ""));
+  detail::refuse(fmt::format(
+      "there is no column {}; the columns are {}{} (if that is no header, give --header-row or "
+      "--no-header)",
+      detail::quote(name), fmt::join(shown, ", "), names.size() > most_shown ? ", ..." : ""));
 }
 
 void CsvHeader::append_cell(std::string& row, std::string_view cell) const {
@@ -51,6 +54,7 @@ struct Csv::Reading {
   void read_start(Cursor& in, const CsvOptions& options);
   void parse_row(Cursor& in);
   bool is_repeated_header() const;
+  bool may_be_several_rows() const;
   std::string problem_of_row(const CsvOptions& options) const;
   std::uint64_t first_row_from(std::uint64_t offset, const Cursor& in) const;
   void check_next_split(const Cursor& in) const;
@@ -132,6 +136,15 @@ bool Csv::Reading::is_repeated_header() const {
          detail::without_marks(row.text) == header.text;
 }
 
+// Much TSV has no quoting, so two stray quotes would join the rows between them.
+bool Csv::Reading::may_be_several_rows() const {
+  if (row.text.find('\n') == std::string_view::npos) return false;
+  for (const Line line : lines(row.text)) {
+    if (std::ranges::count(line.text, '\t') + 1 != std::ssize(header.names)) return false;
+  }
+  return true;
+}
+
 std::string Csv::Reading::problem_of_row(const CsvOptions& options) const {
   if (row.is_unclosed || row.has_stray_quote) {
     return "a quote opens a cell, and none closes it; remove the stray quote, or give --no-quotes "
@@ -206,6 +219,11 @@ bool Csv::read(Cursor& in, CsvRow& row) {
   if (parsed.cells.size() != width || parsed.is_unclosed || parsed.has_stray_quote) [[unlikely]] {
     if (!options_.every_row) row.problem_ = state.problem_of_row(options_);
     parsed.cells.resize(width);
+  } else if (parsed.has_quotes && parsed.syntax.separator == '\t' && options_.separator == 0 &&
+             !options_.every_row && width > 1 && state.may_be_several_rows()) {
+    row.problem_ =
+        "the lines of a quoted cell look like rows; give --no-quotes if they are, or else --format "
+        "tsv";
   }
   row.header_ = &state.header;
   row.header_number_ = state.headers_read;
@@ -247,7 +265,8 @@ void Csv::end_row(Part& part) {
                     detail::counted(static_cast<std::int64_t>(cells), "cell"),
                     detail::counted(std::ssize(options_.columns), "column")));
   }
-  part.write(row.empty() && options_.quotes ? "\"\"" : std::string_view(row), "\n");
+  writing_->form.keep_if_empty(row);
+  part.write(row, "\n");
   row.clear();
 }
 

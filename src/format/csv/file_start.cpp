@@ -101,23 +101,45 @@ bool is_title(const FirstRow& row, std::size_t width) {
          (row.cells.size() < width || without_spaces(row.cells.back()).empty());
 }
 
+using FirstRows = std::vector<FirstRow>::const_iterator;
+
+// The rows above it may be data, unless an empty row sets them apart or it heads numbers.
+bool stands_out(FirstRows header, FirstRows end) {
+  if (header->number > (header - 1)->number + 1) return true;
+  return std::any_of(header + 1, end, [](const FirstRow& row) {
+    return std::ranges::any_of(row.cells, looks_like_number);
+  });
+}
+
 const FirstRow& find_header(const Parsing& parsing, const CsvOptions& options) {
   const auto& rows = parsing.rows;
   if (options.header_row != 0) return rows[0];
   auto header =
       std::ranges::find_if(rows, [&](auto& row) { return !is_title(row, parsing.width); });
-  const auto named = std::ranges::find_if(rows, [&](const FirstRow& row) {
-    return names_all(row, options.columns) &&
-           (row.cells.size() >= parsing.width || &row == &*header);
-  });
-  if (named != rows.end()) return *named;
   if (header == rows.end()) header = rows.begin();
+  const auto refuse = [&](const char* doubt) {
+    throw std::invalid_argument(fmt::format(
+        "{}; give --no-header if there is no header, or --header-row {} if that row is it", doubt,
+        header->number));
+  };
+  for (std::size_t number = 1; number <= parsing.width; ++number) {
+    if (std::ranges::count(options.columns, std::to_string(number)) > 0)
+      refuse("a number may be a column's name or its place");
+  }
+  // Never below a whole row, which would be lost.
+  for (auto row = rows.begin(); row != rows.end(); ++row) {
+    const bool is_wide = row->cells.size() >= parsing.width;
+    if (names_all(*row, options.columns) && (is_wide || row == header)) return *row;
+    if (is_wide && !is_title(*row, parsing.width)) break;
+  }
   // With names that are not there, the message about those is the better one.
-  if (options.columns.empty() && std::ranges::any_of(header->cells, looks_like_number)) {
-    throw std::invalid_argument(
-        fmt::format("row {0} holds a number, so it may be data and no header; give --no-header, or "
-                    "--header-row {0} if it is one",
-                    header->number));
+  if (!options.columns.empty()) return *header;
+  if (std::ranges::any_of(header->cells, looks_like_number))
+    refuse("the row that would be the header holds a number, so it may be data");
+  if (header != rows.begin() && !stands_out(header, rows.end())) {
+    throw std::invalid_argument(fmt::format(
+        "row {0} may be a title or the header; give --header-row {1} or --header-row {0}",
+        rows[0].number, header->number));
   }
   return *header;
 }

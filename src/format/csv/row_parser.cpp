@@ -104,8 +104,8 @@ void RowParser::remove_quotes() {
 
 bool RowParser::is_empty() const {
   if (!cells[0].empty() && cells[0][0] > ' ') return false;
-  // With one column, that is how an empty cell is told from no row.
-  return filled_cells() == 0 && !(has_quotes && cells.size() == 1);
+  // See CsvHeader::keep_if_empty().
+  return filled_cells() == 0 && !(has_quotes && (cells.size() == 1 || text.rfind('"') == 1));
 }
 
 std::size_t RowParser::filled_cells() const {

@@ -10,6 +10,9 @@
 
 namespace mr::detail {
 
+// Of the file that holds it. A job is not told the directory, which differs in each run.
+inline constexpr std::string_view standard_input_name = "(standard input)";
+
 struct InputFile {
   std::string path;  // as the user named it
   std::uint64_t size = 0;

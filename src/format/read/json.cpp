@@ -104,17 +104,16 @@ void Json::parse(std::string_view text) {
 std::optional<Json::Field> Json::find(std::string_view name) const {
   simdjson::dom::element value;
   simdjson::dom::object object;
-  bool found = false;
-  if (name.starts_with('/')) {
-    found = parser_->document.at_pointer(name).get(value) == simdjson::SUCCESS;
-  } else if (parser_->document.get(object) == simdjson::SUCCESS) {
+  bool found =
+      name.starts_with('/') && parser_->document.at_pointer(name).get(value) == simdjson::SUCCESS;
+  if (!found && parser_->document.get(object) == simdjson::SUCCESS) {
     // Of a repeated name the last counts, as in Python and jq.
     for (const auto member : object) {
       if (member.key != name) continue;
       value = member.value;
       found = true;
     }
-  } else if (parser_->is_whole_file && is_array_of_objects(parser_->document)) {
+  } else if (!found && parser_->is_whole_file && is_array_of_objects(parser_->document)) {
     throw std::invalid_argument(detail::json_array_advice);
   }
   if (!found) return std::nullopt;

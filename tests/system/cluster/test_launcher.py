@@ -228,8 +228,8 @@ def test_a_dry_run_prints_a_script_that_works():
 
 @pytest.mark.parametrize("arguments, message", [
     (["wordcount"], "put --"), (["--", "nothing"], "no job"), (["--", "sort", "--what"], "--what"),
-    (["-J", "a\nb", "--", "sort"], "line break"), (["--", "./absent"], "cannot run"),
-    (["-N1", ":", "-N2", "--", "sort"], "heterogeneous")])
+    (["-J", "a\nb", "--", "sort", ".", "-o", "out"], "line break"), (["--", "./absent"], "cannot run"),
+    (["-N1", ":", "-N2", "--", "sort", ".", "-o", "out"], "heterogeneous")])
 def test_submit_refuses_at_once(arguments, message):
     assert message in mrapp("submit", *arguments, status=2).stderr
     assert list(Path().iterdir()) == []

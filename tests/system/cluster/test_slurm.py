@@ -218,7 +218,7 @@ def test_a_job_at_fault_is_not_tried_again(slurm, tmp_path, missing, status, mes
     trouble = Batch(slurm, tmp_path, passes=MAPS, text=b"map!throw\n")
     if missing:
         trouble.job.input.unlink()
-    batch = trouble.submit(env={"TROUBLE_OBEY": "1"})
+    batch = trouble.submit("--begin=now", env={"TROUBLE_OBEY": "1"})  # so that submit checks no input
     assert batch.wait() == "FAILED"
     assert f"ExitCode={status}:0" in slurm.run("scontrol", "show", "job", batch.number)
     assert batch.log().count(message) == 1 and batch.field("RestartCnt") == "0"

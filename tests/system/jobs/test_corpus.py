@@ -136,3 +136,10 @@ def test_pack():
     assert [json.loads(line) for line in outputs("out")["part-00000.jsonl"].splitlines()] == [
         {"path": path, "text": text} for path, text in files.items()]
     assert "not_text 1" in errors and mrapp("cat", "out/_not-text-*").stdout == "tree/latin.py\n"
+
+
+@pytest.mark.parametrize("name, text", [("in", '{"id":1,"text":"a b c d e"}\n{"id":2,"text":"a b c d e"}\n'),
+                                        ("in.csv", "id,text\n1,a b c d e\n2,a b c d e\n")])
+def test_near_finds_the_text(name, text):
+    Path(name).write_text(text)
+    assert mrapp("dedup", "--near", name, "-o", "-").stdout.splitlines() == text.splitlines()[:-1]

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import tarfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -178,3 +179,45 @@ def test_json_lines_sort_by_their_own_types():
     assert [json.loads(line) for line in joined("out").splitlines()] == [documents[i]
                                                                          for i in (4, 6, 2, 0, 1, 3, 5)]
     assert "has the field 'size'" in job("sort", "in", "--by", "size", status=2).stderr
+
+
+@pytest.mark.parametrize("text, options, words", [
+    ("a,7\nb,9\nd,2\ne,8\n", ["--by", "2:n"], "--no-header"), ("a,2\nb,9\n", ["--by", "2"], "--no-header"),
+    ("a,b\nc,d\ne,f\n", ["--by", "c"], "no column 'c'"), ("name,,\nbob,x,y\nal,p,q\n", [], "may be a title"),
+    ("name\nAnn\nSmith, John\nDoe, Jane\nAbe, Al\n", [], "--header-row 3 or --header-row 1")])
+def test_no_row_is_taken_for_a_title_without_reason(text, options, words):
+    write("in.csv", text)
+    assert words in job("sort", "in.csv", *options, status=2).stderr
+
+
+@pytest.mark.parametrize("text", ["Title\nk,v\na,1\n", "Title\n\nk,v\na,b\n"])
+def test_a_title_with_no_columns_named(text):
+    write("in.csv", text)
+    job("sort", "in.csv")
+    assert rows_of("out") == [["k", "v"], ["a", text[-2]]]
+
+
+def test_stray_quotes_join_no_rows():
+    write("in.tsv", 'k\tv\n"a b\t1\nc\t2\nd"\t3\n')
+    assert "--no-quotes" in job("group", "in.tsv", status=1).stderr
+    for option, count in (["--no-quotes"], "3"), (["--format", "tsv"], "1"):
+        job("group", "in.tsv", *option)
+        assert rows_of("out") == [["count"], [count]]
+
+
+def test_one_jobs_rows_are_the_next_ones():
+    write("in.csv", "k,v,w\n,,1\nb,2,1\n")
+    mrapp("group", "in.csv", "--by", "k", "--sum", "v", "-R", 3, "--suffix", ".gz", "-o", "sums")
+    assert list(outputs("sums"))[0] == "part-00000.csv.gz"
+    job("sort", "sums", "--by", "k")
+    assert rows_of("out") == [["k", "sum_v"], ["b", "2"], ["", ""]]
+
+
+@pytest.mark.parametrize("name", ["sort", "dedup", "shuffle"])
+def test_rows_in_an_archive_are_not_torn(name):
+    write("in.csv", CLEAN)
+    with tarfile.open("in.tar", "w") as archive:
+        archive.add("in.csv")
+    assert "--format csv" in job(name, "in.tar", status=1).stderr
+    job(name, "in.tar", "--format", "csv")
+    assert sorted(rows_of("out")) == sorted(SORTED)

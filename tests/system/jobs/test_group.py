@@ -108,3 +108,14 @@ def test_top_gives_the_largest_in_order():
     rarest = sorted(word for word, count in counts.items() if count == 1)
     assert table("in.csv", "--by", "w", "--count", "--sum", "x", "--top", 3, "--top-by", "sum_x")[1:] == [
         [word, "1", "-1.5"] for word in rarest[:3]]
+    assert "--top-by" in mrapp("group", "in.csv", "--count", "--sum", "x", "--top", 3, "-o", "-",
+                               status=2).stderr
+
+
+def test_a_malformed_document_can_be_skipped():
+    Path("in.jsonl").write_text('{"u":\n{"u":{"c":2}}\n{"u":{"c":1}}\n{"u"')
+    assert "malformed JSON" in mrapp("group", "in.jsonl", "--by", "/u/c", "-o", "-", status=2).stderr
+    mrapp("group", "in.jsonl", "--by", "/u/c", "--skip-bad-records", 2, "-o", "out")
+    assert printed("sort", "out", "--by", "/u/c:r") == '{"/u/c":2,"count":1}\n{"/u/c":1,"count":1}\n'
+    Path("in.jsonl").write_text('[{"a":1},{"a":2}]')
+    assert "array" in mrapp("group", "in.jsonl", "-o", "-", status=2).stderr

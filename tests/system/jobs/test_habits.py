@@ -141,3 +141,7 @@ def test_status_knows_that_the_launcher_is_starting_a_job_again(tmp_path):
     assert re.search(r"state +relaunching\n", shown) and "run the same command" not in shown
     page = (job.out / "_report.html").read_text()
     assert re.search(r'id="restarts".*killed in the \w+ phase', page) and "--worker-timeout 2" in page
+
+
+def test_standard_input_has_the_same_name_in_every_run():
+    assert shell_output("echo a | mrapp grep -H a - -o -") == "(standard input):a\n"
