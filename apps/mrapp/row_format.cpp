@@ -58,14 +58,21 @@ bool is_named_json(std::string_view path) {
 }
 
 // A mistyped name would otherwise be null in every document.
-void require_fields(const std::vector<mr::ListedFile>& files, std::vector<std::string> names) {
+void require_fields(const std::vector<mr::ListedFile>& files, std::vector<std::string> names,
+                    bool may_skip) {
   constexpr std::uint64_t most_documents = 1'000'000;
   std::uint64_t documents = 0;
-  read_until(mr::JsonLines{}, files, [&](const mr::Json& document) {
-    if (documents == 0) document.find("");  // which refuses a file that is one array
-    std::erase_if(names, [&](const std::string& name) { return document.find(name).has_value(); });
-    return ++documents == most_documents || names.empty();
-  });
+  try {
+    read_until(mr::JsonLines{}, files, [&](const mr::Json& document) {
+      if (documents == 0) document.find("");  // which refuses a file that is one array
+      std::erase_if(names,
+                    [&](const std::string& name) { return document.find(name).has_value(); });
+      return ++documents == most_documents || names.empty();
+    });
+  } catch (const std::runtime_error&) {
+    if (may_skip) return;  // the map meets that line too
+    throw;
+  }
   if (documents > 0 && !names.empty()) {
     throw std::invalid_argument("none of the first " + std::to_string(documents) +
                                 " documents has the field '" + names[0] +
@@ -156,11 +163,7 @@ RowLayout RowFormat::survey(const std::vector<mr::ListedFile>& files,
     });
   } else if (const Use use = use_(); use.needs_columns) {
     if (found.format == Format::lines) throw std::invalid_argument("plain lines have no columns");
-    try {
-      require_fields(files, use.columns);
-    } catch (const mr::Error&) {
-      if (options.skip_bad_records == 0) throw;
-    }
+    require_fields(files, use.columns, options.skip_bad_records > 0);
   }
   return found;
 }

@@ -17,14 +17,30 @@ void print_bytes(std::string_view bytes) {
     throw detail::IoError("write to", "standard output", errno);
 }
 
-// A file's bytes, decompressed if its name says so, a piece at a time.
+// A file's bytes a piece at a time, or the lines of a record file.
 class Pieces final : public Reader<std::string_view> {
  public:
+  ReaderTraits traits() const override { return records_.traits(); }
+  void start(Cursor& in) override {
+    has_records_ = in.path().ends_with(".rec") ||
+                   in.peek(detail::record_file_magic.size()).starts_with(detail::record_file_magic);
+    if (has_records_) records_.start(in);
+  }
   bool read(Cursor& in, std::string_view& piece) override {
+    if (has_records_) {
+      if (!records_.read(in, line_)) return false;
+      piece = line_ += '\n';
+      return true;
+    }
     piece = in.peek(in.offset() == 0 ? 1 << 20 : 1);  // the first has any header whole
     in.skip(piece.size());
     return !piece.empty();
   }
+
+ private:
+  RecordFileAsText records_;
+  bool has_records_ = false;
+  std::string line_;
 };
 
 // Each part of CSV starts with the same header, which is wanted once.
@@ -48,12 +64,7 @@ void print_files(const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     HeaderFilter headers;
     for (const auto& [path, size, estimate] : list_files(input)) {
-      const std::string head = RandomAccessFile(path).read(0, detail::record_file_magic.size());
-      if (head == detail::record_file_magic) {
-        read_all(RecordFileAsText{}, {path},
-                 [](const std::string& line) { print_bytes(line), print_bytes("\n"); });
-        continue;
-      }
+      const std::string head = RandomAccessFile(path).read(0, 8);
       if (head.starts_with("\x89HDF\r\n") ||
           (head.starts_with("PAR1") && path.ends_with(".parquet"))) {
         throw detail::Fatal(detail::quote(path) +

@@ -116,4 +116,4 @@ def test_the_command_the_stages_and_a_repeated_error(page):
           "failed", status=1)
     text = Path("failed/_report.html").read_text()
     assert text.count("map task 0 <small>") == 4 and "secret" not in text
-    assert text.count("\nit broke") == 1
+    assert text.count("it broke") == 1

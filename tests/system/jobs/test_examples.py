@@ -75,4 +75,5 @@ def test_cat_prints_a_record_file_of_format_1():
     fixture = SOURCE / "tests/fixtures/records-1.rec"
     assert mrapp("cat", fixture, ranks=2).stdout == "a\t1,0,(b,c)\nb\t1,0,(c)\nc\t1,0,()\n"
     assert "mrapp cat" in mrapp("wordcount", fixture, "-o", "out", status=2).stderr
-    assert "not a record file" in mrapp("cat", SOURCE / "README.md", status=1).stderr
+    Path("text.rec").write_text("Some text that is long enough for a header.\n")
+    assert "not a record file" in mrapp("cat", "text.rec", status=1).stderr

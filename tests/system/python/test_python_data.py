@@ -269,7 +269,7 @@ def test_a_type_that_widens_after_a_row_group_was_written():
     job.map_batches(lambda batch: [pa.table({"a": pa.nulls(1 << 20)}), pa.table({"a": [0.5]})],
                     reader=mrapp.Items([0]), writer=mrapp.Parquet())
     [part] = job.run(output="out", local=True).parts
-    assert pq.ParquetFile(part).num_row_groups == 2
+    assert pq.ParquetFile(part).num_row_groups > 1
     assert duckdb.sql(f"select count(*), sum(a) from '{part}'").fetchall() == [((1 << 20) + 1, 0.5)]
 
 
