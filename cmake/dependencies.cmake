@@ -3,8 +3,10 @@ find_package(MPI 3 REQUIRED COMPONENTS CXX)
 # An active conda environment has a few of these libraries for its own use, and CMake would find them through
 # PATH. Their headers would then hide those of the system's other libraries.
 set(conda "$ENV{CONDA_PREFIX}")
-string(FIND "${CMAKE_PREFIX_PATH} $ENV{CMAKE_PREFIX_PATH} ${CMAKE_CXX_COMPILER}" "${conda}" conda_is_named)
-if(conda_is_named EQUAL -1)
+string(REPLACE ":" ";" named_prefixes "${CMAKE_PREFIX_PATH};$ENV{CMAKE_PREFIX_PATH}")
+list(TRANSFORM named_prefixes REPLACE "/+$" "")
+string(FIND "${CMAKE_CXX_COMPILER}" "${conda}/" place_in_compiler)
+if(conda AND NOT conda IN_LIST named_prefixes AND NOT place_in_compiler EQUAL 0)
   list(APPEND CMAKE_IGNORE_PREFIX_PATH ${conda})
 endif()
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS serialization)
