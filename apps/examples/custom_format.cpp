@@ -4,7 +4,7 @@
 // An entry is a line, and the indented lines after it.
 class Entries : public mr::Reader<std::string_view> {
  public:
-  mr::ReaderTraits traits() const override { return {.text = true}; }
+  mr::ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
 
   // The split before this one reads the entry that it began to its end.
   void start(mr::Cursor& in) override {

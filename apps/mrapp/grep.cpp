@@ -119,6 +119,7 @@ mr::AnyJob choose_grep(mr::Options& options) {
   const Selector selector{LineMatcher(all_patterns(), pattern_options), options.delimiter};
   const auto with_map = [](auto job, const auto& map) {
     for (const std::string& path : pattern_files) job.side_data(path);
+    job.split_compressed(mr::SplitCompressed::if_sizes_are_stored);
     return pattern_options.lines ? job.map_blocks(map) : job.map(map);
   };
   if (!counting && !only_names) return with_map(mr::Job<>("grep"), WriteSelected{selector});

@@ -96,7 +96,9 @@ class Csv final : public Reader<CsvRow> {
   // ".csv" or ".tsv" if the name ends so, before any suffix of compression; otherwise empty.
   static std::string_view suffix_of(std::string_view path);
 
-  ReaderTraits traits() const override { return {.text = true, .lone_cr_ends_line = true}; }
+  ReaderTraits traits() const override {
+    return {.text = true, .lone_cr_ends_line = true, .splits_compressed = true};
+  }
   void start(Cursor& in) override;
   bool read(Cursor& in, CsvRow& row) override;
   // Of the file that start() was last given.

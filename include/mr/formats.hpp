@@ -35,7 +35,7 @@ class FileNames final : public Reader<std::string_view> {
 // Lines cut at their first tab, as jobs write them. With no tab the value is empty.
 class KeyValueLines final : public Reader<std::pair<std::string_view, std::string_view>> {
  public:
-  ReaderTraits traits() const override { return {.text = true}; }
+  ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
   void start(Cursor& in) override { in.skip_to_line(); }
   bool read(Cursor& in, Record& record) override;
 };
@@ -93,7 +93,7 @@ class Json {
 // A document on each line. Blank lines are passed over.
 class JsonLines final : public Reader<Json> {
  public:
-  ReaderTraits traits() const override { return {.text = true}; }
+  ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
   void start(Cursor& in) override { in.skip_to_line(); }
   bool read(Cursor& in, Json& document) override;
 };
@@ -106,7 +106,7 @@ struct Sequence {
 
 class Fasta final : public Reader<Sequence> {
  public:
-  ReaderTraits traits() const override { return {.text = true}; }
+  ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
   void start(Cursor& in) override;
   bool read(Cursor& in, Sequence& sequence) override;
 
@@ -117,7 +117,7 @@ class Fasta final : public Reader<Sequence> {
 // Records of four lines. If a file's first records are wrapped, any may be, and it is not split.
 class Fastq final : public Reader<Sequence> {
  public:
-  ReaderTraits traits() const override { return {.text = true}; }
+  ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
   bool can_split(std::string_view head) const override;
   void start(Cursor& in) override;
   bool read(Cursor& in, Sequence& sequence) override;
@@ -133,7 +133,7 @@ class Fastq final : public Reader<Sequence> {
 class Bases final : public Reader<std::string_view> {
  public:
   explicit Bases(std::size_t overlap) : overlap_(overlap) {}
-  ReaderTraits traits() const override { return {.text = true}; }
+  ReaderTraits traits() const override { return {.text = true, .splits_compressed = true}; }
   bool can_split(std::string_view head) const override;
   void start(Cursor& in) override;
   bool read(Cursor& in, std::string_view& bases) override;

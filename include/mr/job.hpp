@@ -108,6 +108,11 @@ class Job {
     return set_reducer<WriterOutput<Task, Writer>>(function, writer).set_writer(writer);
   }
 
+  Job& split_compressed(SplitCompressed when) {
+    spec_.split_compressed = when;
+    return *this;
+  }
+
   // A task that writes no record leaves no part.
   Job& omit_empty_parts() {
     spec_.omits_empty_parts = true;
@@ -248,6 +253,13 @@ class Job {
         "mr::Job::option takes a bool, an integer, a double, an mr::Size, a std::string or a "
         "std::vector<std::string>");
     spec_.program.options.push_back({std::move(names), std::move(help), &variable});
+    return *this;
+  }
+
+  // For a job whose types or steps have changed, but which can still reduce the map output of its
+  // earlier form, partitioned as it was. `steps` is the dataset `types` in that form's job.h5.
+  Job& resumes_also(std::string steps) {
+    spec_.earlier_steps = std::move(steps);
     return *this;
   }
 

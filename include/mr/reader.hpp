@@ -11,8 +11,9 @@
 
 namespace mr {
 
-// A position in one split of an input file. A compressed file is one split, and is seen
-// decompressed. A view lasts until the next call that peeks.
+// A position in one split of an input file. A compressed file is seen
+// decompressed, and is one split unless the reader's traits allow more. A view lasts until the next
+// call that peeks.
 class Cursor {
  public:
   virtual ~Cursor() = default;
@@ -36,8 +37,11 @@ class Cursor {
   virtual std::string_view peek(std::size_t size) = 0;
   // Over bytes that have been peeked at.
   virtual void skip(std::size_t size) = 0;
-  // Not in a compressed file.
+  // These two are only for a file that is split. In a compressed one they are quick within 256 KiB
+  // of the split's ends, and at the file's start.
   virtual void seek(std::uint64_t offset) = 0;
+  // It does not move the cursor. The result is shorter only at the end of the file.
+  virtual std::string read_at(std::uint64_t offset, std::size_t size) = 0;
   // The first bytes of the file.
   virtual std::string_view head() = 0;
 
@@ -67,6 +71,7 @@ struct ReaderTraits {
   bool skips_underscores = false;  // names that start with _ are not input
   bool gives_lines = false;  // as a std::string_view with their endings; a table can then stand in
   bool reads_table = false;
+  bool splits_compressed = false;  // it can split, and reads the file only through the cursor
 };
 
 // What the records of an input depend on beside its own bytes. A job resumes only with the same.

@@ -140,7 +140,8 @@ FileDigester::FileDigester(const JobSpec& spec, const JobRecord& job,
   std::vector<std::size_t> wanted;
   for (std::size_t index = 0; index < count_files(job); ++index) {
     const InputFile& file = file_at(job, index);
-    const bool unseen = index >= job.inputs.size() || !spec.inputs[file.input].traits.opens_file;
+    const bool unseen = index >= job.inputs.size() || file.length != 0 ||
+                        !spec.inputs[file.input].traits.opens_file;
     if (unseen && file.changed_ns != 0 && (digests_.empty() || digests_.at(index) == 0))
       wanted.push_back(index);
   }

@@ -21,15 +21,18 @@ InputLocations locate_inputs(const JobSpec& job, const JobRecord& record) {
     }
   };
   for (auto piece = record.pieces.begin(); piece != record.pieces.end(); ++piece) {
-    const InputFile& file = record.inputs[piece->file];
-    std::uint64_t left = piece->size;
+    InputFile file = record.inputs[piece->file];
+    const bool indexed = is_indexed(*piece, job.inputs[file.input].traits);
+    const Piece stored = indexed ? stored_share(*piece, file) : *piece;
+    if (indexed) file.length = 0;
+    std::uint64_t left = stored.size;
     while (const auto placed =
-               left > 0 ? placement_of(file, piece->offset + piece->size - left) : std::nullopt) {
+               left > 0 ? placement_of(file, stored.offset + stored.size - left) : std::nullopt) {
       count(placed->nodes, std::min(left, placed->size));
       left -= std::min(left, placed->size);
     }
-    if (const auto& reader = readers[file.input]; reader && left == piece->size)
-      count(reader->preferred_nodes(file.path, piece->offset, piece->size), piece->size);
+    if (const auto& reader = readers[file.input]; reader && left == stored.size)
+      count(reader->preferred_nodes(file.path, stored.offset, stored.size), stored.size);
     const bool ends_task = piece + 1 == record.pieces.end() || (piece + 1)->task != piece->task;
     if (!ends_task || bytes_on.empty()) continue;
     locations.of_task.resize(record.maps);

@@ -10,6 +10,7 @@
 #include "format/read/record_reader.hpp"
 #include "job/identity.hpp"
 #include "job/input_check.hpp"
+#include "master/indexing.hpp"
 #include "master/sampling.hpp"
 #include "output/checkpoint_files.hpp"
 
@@ -43,13 +44,20 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   }
   Readers readers(job, budget, record.delimiter, record.record_size);
   check_inputs(record, job, options, readers);
+  // Before any file is indexed, since R must not depend on the workers.
   const std::uint64_t bytes = estimated_size(record.inputs);
   const std::size_t workers = job.make_reducer ? resources.workers : resources.first_workers;
-  const std::uint64_t usual_split = job.splits_finely
-                                        ? bytes / (fine_tasks_per_worker * workers) + 1
-                                        : default_split_size(bytes, workers);
+  const auto split_size = [&] {
+    const std::uint64_t size = estimated_size(record.inputs);
+    return options.split_size != 0 ? options.split_size
+           : job.splits_finely     ? size / (fine_tasks_per_worker * workers) + 1
+                                   : default_split_size(size, workers);
+  };
+  index_compressed_inputs(job, record.inputs, readers,
+                          {split_size(), options.split_size != 0, workers, resources.memory},
+                          resources.helpers);
   record.pieces =
-      make_splits(record.inputs, options.split_size != 0 ? options.split_size : usual_split,
+      make_splits(record.inputs, split_size(),
                   {[&](const InputFile& file) { return job.inputs[file.input].traits; },
                    [&](const InputFile& file) { return readers.of(file).can_split(file); }});
   readers.release();
@@ -60,6 +68,7 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   if (job.by_range)
     record.boundaries =
         sample_boundaries(job, record, options, resources.memory, resources.helpers);
+  join_indexed_pieces(job, record);
 }
 
 std::vector<std::string> scratch_roots(const JobState& state) {
@@ -106,6 +115,7 @@ void take_up(PreparedJob& prepared, const JobRecord& wanted, const Options& opti
   // With no map finished nothing was compared, and these may be of other bytes.
   if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
     state.digests.files.clear();
+  prepared.job.types = wanted.types;  // so that an earlier form does not meet the new map output
   if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
     store_job(output.metadata(), prepared.job);
   if (state.skipped.size() > options.skip_bad_records) {

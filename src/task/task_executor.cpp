@@ -132,7 +132,9 @@ MapDigest TaskExecutor::map_pieces(const TaskOrder& order, TaskContext& context,
   for (const MapPiece& piece : order.pieces) {
     if (digested) digester.begin_piece(piece.input, piece.piece, &piece == &order.pieces.back());
     context.set_piece(piece);
-    context.count(counter::input_bytes, piece.piece.size);
+    const bool indexed = is_indexed(piece.piece, input_of(environment_.job, order).traits);
+    context.count(counter::input_bytes,
+                  indexed ? stored_share(piece.piece, piece.input).size : piece.piece.size);
     // Equal keys on either side of a boundary's position go to different partitions.
     const std::uint64_t end = piece.piece.offset + piece.piece.size;
     std::uint64_t begin = piece.piece.offset;
@@ -140,7 +142,7 @@ MapDigest TaskExecutor::map_pieces(const TaskOrder& order, TaskContext& context,
       const std::uint64_t position = piece.file_start + begin;
       std::uint64_t cut = std::min(end, ranges_.next_cut(position) - piece.file_start);
       if (cut < end && !readers_.of(piece.input).can_split(piece.input)) cut = end;
-      if (collector_) collector_->set_position(position);
+      if (collector_) collector_->set_position(indexed ? piece.file_start : position);
       map_range(order, piece, begin, cut, context, mapper);
       begin = cut;
     } while (begin < end);

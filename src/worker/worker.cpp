@@ -6,6 +6,7 @@
 
 #include "base/host/limits.hpp"
 #include "base/text.hpp"
+#include "format/input/access_points.hpp"
 #include "format/output_names.hpp"
 #include "worker/output_saver.hpp"
 #include "worker/sampler.hpp"
@@ -55,6 +56,7 @@ Worker::Worker(const StageContext& stage, Session& session, std::uint64_t conver
       [this](ToWorker received, const Call&) { received_.push_back(std::move(received)); },
       conversation);
   serve<RenameRequest>(std::mem_fn(&RenameRequest::carry_out));
+  serve<IndexRequest>(find_access_points);
   serve<SampleRequest>(
       [this](const SampleRequest& request) { return sample_keys(job_, options_, request); });
   service_.on<ShuffleSignal>(

@@ -20,10 +20,10 @@ function(mr_fuzzer name)
   target_link_libraries(fuzz-${name} PRIVATE fuzz_harness ${fuzzer_LIBRARIES})
 endfunction()
 
-mr_fuzzer(compressed LIBRARIES ZLIB::ZLIB ${codec_libraries}
-          SOURCES src/base/buffer.cpp src/base/text.cpp src/format/codec/compression.cpp
-                  src/format/codec/decompressor.cpp)
-target_compile_definitions(fuzz-compressed PRIVATE MR_CODECS=$<BOOL:${MR_CODECS}>)
+set(codecs bzip2 compression compressors decompressor gzip inflater xz)
+list(TRANSFORM codecs REPLACE .+ src/format/codec/\\0.cpp)
+mr_fuzzer(compressed LIBRARIES mr_base ZLIB::ZLIB ${isal_libraries} ${codec_libraries} SOURCES ${codecs})
+target_compile_definitions(fuzz-compressed PRIVATE ${codec_definitions})
 mr_fuzzer(json LIBRARIES simdjson::simdjson
           SOURCES src/base/text.cpp src/format/read/json.cpp src/format/read/python_json.cpp)
 mr_fuzzer(csv LIBRARIES mr::mr SOURCES src/format/csv/file_start.cpp src/format/csv/row_parser.cpp)

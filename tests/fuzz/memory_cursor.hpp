@@ -28,6 +28,9 @@ class MemoryCursor final : public Cursor {
   std::size_t record_limit() const override { return 1 << 20; }
   std::string_view head() override { return file_.substr(0, head_size); }
   void seek(std::uint64_t offset) override { offset_ = peeked_ = offset; }
+  std::string read_at(std::uint64_t offset, std::size_t size) override {
+    return std::string(file_.substr(std::min(offset, file_.size()), size));
+  }
   void mark(std::uint64_t /*offset*/, std::uint64_t /*records*/) override {}
   [[noreturn]] void fail(std::uint64_t /*offset*/, const std::string& /*why*/) const override {
     throw Malformed{};

@@ -46,7 +46,8 @@ class HadoopLines final : public mr::Reader<std::string_view> {
             .visits_empty_files = true,
             .one_file_per_task = true,
             .skips_underscores = true,
-            .gives_lines = true};
+            .gives_lines = true,
+            .splits_compressed = true};
   }
 
   void start(mr::Cursor& in) override {

@@ -210,6 +210,8 @@ mr::AnyJob choose(mr::Options& options) {
   const auto config = std::make_shared<const StreamConfig>(flags, options);
   mr::Job<std::string_view, std::string_view> job("stream");
   job.map(HadoopLines(streamed_format), Mapper(config));
+  // As in Hadoop, where scripts count on getting all of such a file.
+  if (options.split_size == 0) job.split_compressed(mr::SplitCompressed::never);
   for (const std::string& path : config->side_data()) job.side_data(path);
   if (config->lazy_output) job.omit_empty_parts();
   if (config->map_only) return job;

@@ -28,6 +28,13 @@ struct Size {
   std::uint64_t bytes = 0;
 };
 
+// When a large compressed file is cut into several tasks.
+enum class SplitCompressed {
+  where_it_helps,       // also if that takes decompressing it twice, as with plain gzip
+  if_sizes_are_stored,  // as in BGZF: for a map that is faster than decompression
+  never,
+};
+
 // A writer of your own has these as its static member `writer_traits`.
 struct WriterTraits {
   std::string_view extension;
@@ -189,9 +196,11 @@ struct JobSpec {
   std::function<JobSpec(Options&)> choose;
   std::function<void(Pipeline&)> stages;
   std::string types;
+  std::string earlier_steps;  // see Job::resumes_also
   std::vector<std::function<std::string()>> side_data;
   std::optional<std::uint64_t> blank_records;  // in place of input files
   bool splits_finely = false;                  // each blank record is much work
+  SplitCompressed split_compressed = SplitCompressed::where_it_helps;
   std::vector<InputSpec> inputs{1};
   std::function<std::unique_ptr<Combiner>()> make_combiner;
   std::function<std::unique_ptr<Reducer>(TaskHost&)> make_reducer;  // empty in a map-only job

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "format/codec/gzip.hpp"
 #include "mr/detail/numbers.hpp"
 
 namespace mr::detail {
@@ -14,16 +15,15 @@ namespace {
 constexpr std::size_t frame_header_size = 32;  // enough to tell any format, and its window
 constexpr std::uint64_t memory_per_window = 8;
 
-// The gzip of bgzip and samtools, which ends with an empty frame.
-bool is_bgzf(std::string_view frame) {
-  return frame.size() >= 16 && frame.starts_with("\x1f\x8b\x08\x04") &&
-         frame.substr(12).starts_with("BC\2");
-}
-
 std::string as_memory_option(std::uint64_t bytes) {
   const std::uint64_t mebibytes = (bytes + MiB - 1) / MiB;
   return mebibytes % 1024 == 0 ? fmt::format("{}G", mebibytes / 1024)
                                : fmt::format("{}M", mebibytes);
+}
+
+[[noreturn]] void fail_large_window(WindowTooLarge window) {
+  throw CodecError(fmt::format("its window of {} needs --memory {}", format_bytes(window.bytes),
+                               as_memory_option(window.bytes * memory_per_window)));
 }
 
 }  // namespace
@@ -36,6 +36,13 @@ Decompressor::Decompressor(Compression compression, std::string_view head, ReadN
       buffer_(std::max(budget.transfer(), head.size())),
       unread_(buffer_.data(), head.copy(buffer_.data(), head.size())),
       buffered_to_(head.size()) {}
+
+Decompressor::Decompressor(const AccessPoint& point, const OpenFile& file, const Budget& budget)
+    : Decompressor(point.compression, {}, read_from(file, point.byte()), budget) {
+  buffered_to_ = point.byte();
+  offset_ = point.offset;
+  if (!point.state.empty()) frame_ = resume_decompressor(point, window_memory_);
+}
 
 // Leaves fewer than `size` bytes unread only at the end of the file.
 void Decompressor::want(std::size_t size) {
@@ -58,8 +65,8 @@ void Decompressor::skip(std::uint64_t size) {
 }
 
 // False at the end of the file.
-bool Decompressor::start_frame() {
-  const std::uint64_t end_of_data = buffered_to_ - unread_.size();
+bool Decompressor::start_frame() try {
+  const std::uint64_t end_of_data = consumed();
   for (want(frame_header_size); !unread_.empty(); want(frame_header_size)) {
     if (is_skippable_frame(unread_)) {
       skip(unread_.size() < 8 ? 8 : 8 + std::uint64_t{load<std::uint32_t>(&unread_[4])});
@@ -74,7 +81,7 @@ bool Decompressor::start_frame() {
     throw CodecError("it is cut short: it is BGZF, and lacks the end marker");
   }
   // A format with no signature is known only at the start, by the file's name.
-  const bool at_start = buffered_to_ == unread_.size();
+  const bool at_start = consumed() == 0;
   const Compression found = at_start ? compression_ : compression_of_frame(unread_, compression_);
   if (found == Compression::plain && end_of_data == 0) throw CodecError("its data is corrupt");
   if (found == Compression::plain) {
@@ -88,22 +95,42 @@ bool Decompressor::start_frame() {
   frame_has_data_ = false;
   frame_ = make_decompressor(compression_, unread_, window_memory_);
   return true;
+} catch (const WindowTooLarge& window) {
+  fail_large_window(window);
 }
 
-std::size_t Decompressor::read(std::span<char> out) try {
-  const std::size_t wanted = out.size();
-  while (!out.empty() && (frame_ || start_frame())) {
-    want(1);
-    const bool starved = unread_.empty();
-    const std::size_t room = out.size();
-    if (frame_->step(unread_, out)) frame_.reset();
-    frame_has_data_ |= out.size() < room;
-    if (frame_ && starved && out.size() == room) throw CodecError("it is cut short");
-  }
-  return wanted - out.size();
+void Decompressor::step(std::span<char>& out) try {
+  want(1);
+  const bool starved = unread_.empty();
+  const std::size_t room = out.size();
+  if (frame_->step(unread_, out)) frame_.reset();
+  frame_has_data_ |= out.size() < room;
+  offset_ += room - out.size();
+  if (frame_ && starved && out.size() == room) throw CodecError("it is cut short");
 } catch (const WindowTooLarge& window) {
-  throw CodecError(fmt::format("its window of {} needs --memory {}", format_bytes(window.bytes),
-                               as_memory_option(window.bytes * memory_per_window)));
+  fail_large_window(window);
+}
+
+std::size_t Decompressor::read(std::span<char> out) {
+  const std::size_t wanted = out.size();
+  while (!out.empty() && (frame_ || start_frame())) step(out);
+  return wanted - out.size();
+}
+
+AccessPoint Decompressor::pass_to(std::uint64_t byte) {
+  const Buffer dropped(256 * KiB);
+  while (true) {
+    if (!frame_ && (!start_frame() || consumed() >= byte))
+      return {compression_, offset_, 8 * consumed()};
+    if (auto block = consumed() >= byte ? frame_->block_start() : std::nullopt) {
+      const std::uint64_t bit = 8 * consumed() - block->bits_back;
+      if (bit >= 8 * byte) return {compression_, offset_, bit, std::move(block->state)};
+    }
+    // No step passes the place by much.
+    const std::size_t left = byte - std::min(byte, consumed());
+    std::span<char> out(dropped.data(), std::clamp(2 * left, 16 * KiB, dropped.size()));
+    step(out);
+  }
 }
 
 }  // namespace mr::detail

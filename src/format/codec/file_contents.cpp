@@ -34,10 +34,6 @@ FileContents::FileContents(const InputFile& input, const ReaderTraits& traits, c
   take(std::make_unique<InputStream>(input, traits.text, budget));
 }
 
-const InputStream* FileContents::seekable() const {
-  return file_ && file_->seekable() ? file_.get() : nullptr;
-}
-
 void FileContents::take(std::unique_ptr<InputStream> stream) {
   const ArchiveFormat format = archive_format_of(*stream, traits_.text);
   if (format == ArchiveFormat::plain) {

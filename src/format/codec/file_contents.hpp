@@ -30,8 +30,10 @@ class FileContents {
  public:
   FileContents(const InputFile& input, const ReaderTraits& traits, const Budget& budget);
 
-  // The stream, if the input is an ordinary file that can be read from any offset.
-  const InputStream* seekable() const;
+  // Before next(): the stream, unless the input is an archive.
+  const InputStream* only_file() const { return file_.get(); }
+  // Whether it is an ordinary file that can be read from any offset.
+  bool seekable() const { return file_ && file_->seekable(); }
   // The next file, which lasts until the next call; null after the last.
   InputStream* next();
   // Null unless next() gave a member.

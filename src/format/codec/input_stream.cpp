@@ -19,12 +19,7 @@ InputStream::InputStream(InputFile input, bool text, const Budget& budget)
     throw Fatal(quote(path()) + " does not tell its size; copy it to an ordinary file");
   }
   if (raw()) return;
-  const auto rest = [this, offset = std::uint64_t{head_.size()}](std::span<char> out) mutable {
-    const std::size_t size = file_->read_at(offset, out.data(), out.size());
-    offset += size;
-    return size;
-  };
-  start_decompressing(rest, text, budget);
+  start_decompressing(read_from(*file_, head_.size()), text, budget);
 }
 
 InputStream::InputStream(const InputStream& archive, std::string path, ReadNext member, bool text,
@@ -47,6 +42,7 @@ void InputStream::start_decompressing(ReadNext rest, bool text, const Budget& bu
     if (named != Compression::plain) fail_misnamed(*this, name_of(named));
     return;
   }
+  compression_ = compression;
   decompressor_.emplace(compression, head_, std::move(rest), budget);
   size_ = unknown_size;
   read_to_ = 0;
@@ -61,11 +57,25 @@ void InputStream::start_decompressing(ReadNext rest, bool text, const Budget& bu
   }
 }
 
+void InputStream::enter(IndexedStream::Split split, const Budget& budget) {
+  decompressor_.reset();
+  size_ = input_.length;
+  indexed_.emplace(*file_, size_, std::move(split), budget);
+}
+
 std::size_t InputStream::read_at(std::uint64_t offset, char* to, std::size_t size) {
   const std::size_t from_head = offset < head_.size() ? head_.copy(to, size, offset) : 0;
   offset += from_head;
   size = std::min(size - from_head, size_ - std::min(offset, size_));
   if (size == 0) return from_head;
+  if (indexed_) {
+    try {
+      indexed_->read_at(offset, {to + from_head, size});
+    } catch (const CodecError& error) {
+      fail(error);
+    }
+    return from_head + size;
+  }
   if (!seekable()) {
     if (offset != read_to_) {
       throw std::logic_error("a reader cannot seek in a compressed file or in an archive");
@@ -81,13 +91,16 @@ std::size_t InputStream::read_next(std::span<char> out) {
   try {
     size = decompressor_ ? decompressor_->read(out) : member_(out);
   } catch (const CodecError& error) {
-    require_unchanged();
-    throw Fatal(fmt::format("cannot decompress {} ({}): {}", quote(path()),
-                            name_of(decompressor_->compression()), error.what()));
+    fail(error);
   }
   read_to_ += size;
   if (size < out.size()) size_ = read_to_;
   return size;
+}
+
+void InputStream::fail(const CodecError& error) const {
+  require_unchanged();
+  fail_decompression(path(), decompressor_ ? decompressor_->compression() : compression_, error);
 }
 
 void InputStream::read_to_end() {
@@ -97,6 +110,11 @@ void InputStream::read_to_end() {
 void InputStream::require_unchanged() const {
   if (archive_ != nullptr) return archive_->require_unchanged();
   if (!input_.matches(file_->status())) fail_changed_input(path());
+}
+
+void fail_decompression(const std::string& path, Compression compression, const CodecError& error) {
+  throw Fatal(fmt::format("cannot decompress {} ({}): {}", quote(path), name_of(compression),
+                          error.what()));
 }
 
 void fail_misnamed(const InputStream& stream, const char* format) {

@@ -56,10 +56,9 @@ struct Csv::Reading {
   bool is_repeated_header() const;
   bool may_be_several_rows() const;
   std::string problem_of_row(const CsvOptions& options) const;
-  std::uint64_t first_row_from(std::uint64_t offset, const Cursor& in) const;
-  void check_next_split(const Cursor& in) const;
+  std::uint64_t first_row_from(std::uint64_t offset, Cursor& in) const;
+  void check_next_split(Cursor& in) const;
 
-  std::optional<RandomAccessFile> file;  // if it is split
   std::string path;
   CsvHeader header;
   std::uint64_t headers_read = 0;
@@ -78,7 +77,7 @@ void Csv::Reading::read_start(Cursor& in, const CsvOptions& options) try {
     if (size > 2 * in.record_limit())
       throw std::invalid_argument(
           "its first rows are too long for --memory, or a quote is not closed");
-    const std::string copy = in.begin() == 0 ? "" : file.value().read(text_start, size);
+    const std::string copy = in.begin() == 0 ? "" : in.read_at(text_start, size);
     const std::string_view head = in.begin() == 0 ? in.peek(size).substr(0, size) : copy;
     start = detail::read_csv_start(head, head.size() < size, in.path(), options);
     head_has_quotes = head.find('"') != std::string_view::npos;
@@ -100,14 +99,14 @@ void Csv::Reading::read_start(Cursor& in, const CsvOptions& options) try {
   in.fail(0, error.what());
 }
 
-std::uint64_t Csv::Reading::first_row_from(std::uint64_t offset, const Cursor& in) const {
+std::uint64_t Csv::Reading::first_row_from(std::uint64_t offset, Cursor& in) const {
   // A sample has thousands of places, and no harm comes of one that is wrong.
   const std::uint64_t distance = in.is_sample() && !head_has_quotes ? 16 : 256 * detail::KiB;
-  return detail::RowFinder(file.value(), shape).first_row_from(offset, distance);
+  return detail::RowFinder(in, shape).first_row_from(offset, distance);
 }
 
-void Csv::Reading::check_next_split(const Cursor& in) const {
-  if (!file || in.end() >= file->size() || in.is_sample()) return;
+void Csv::Reading::check_next_split(Cursor& in) const {
+  if (in.end() >= in.file_size() || in.is_sample()) return;
   if (first_row_from(in.end(), in) == in.offset()) return;
   in.fail(
       in.end(),
@@ -196,10 +195,7 @@ const CsvHeader& Csv::header() const { return reading_->header; }
 
 void Csv::start(Cursor& in) {
   Reading& state = *reading_;
-  const bool is_new = state.path != in.path() || in.begin() == 0;
-  if (is_new) state.file.reset();
-  if (!state.file && (in.begin() > 0 || in.end() < in.file_size())) state.file.emplace(in.path());
-  if (is_new) state.read_start(in, options_);
+  if (state.path != in.path() || in.begin() == 0) state.read_start(in, options_);
   if (in.begin() == 0) return in.skip(state.shape.data_start - in.offset());
   in.seek(state.first_row_from(in.begin(), in));
 }

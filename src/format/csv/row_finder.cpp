@@ -25,23 +25,23 @@ RowFinder::State RowFinder::advance(State state, std::string_view bytes) const {
 
 // `state` is that before the byte at `offset`.
 std::uint64_t RowFinder::end_of_row(State state, std::uint64_t offset) const {
-  for (std::size_t size = 4 * KiB; offset < file_.size(); size = std::min(2 * size, MiB)) {
-    const std::string bytes = file_.read(offset, size);
+  for (std::size_t size = 4 * KiB; offset < file_.file_size(); size = std::min(2 * size, MiB)) {
+    const std::string bytes = file_.read_at(offset, size);
     for (std::string_view rest = bytes; !rest.empty();) {
       const auto ending = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; });
       const std::string_view line(rest.begin(), ending == rest.end() ? ending : ending + 1);
       state = advance(state, line);
       offset += line.size();
       if (ending != rest.end() && state != State::quoted)
-        return offset + (*ending == '\r' && file_.read(offset, 1) == "\n" ? 1 : 0);
+        return offset + (*ending == '\r' && file_.read_at(offset, 1) == "\n" ? 1 : 0);
       rest.remove_prefix(line.size());
     }
   }
-  return file_.size();
+  return file_.file_size();
 }
 
 bool RowFinder::rows_fit_at(std::uint64_t offset) const {
-  const std::string bytes = file_.read(offset, 16 * KiB);
+  const std::string bytes = file_.read_at(offset, 16 * KiB);
   std::string_view rest = bytes;
   RowParser row(shape_.syntax);
   for (int count = 0; count < 16 && !rest.empty() && row.parse(rest, false); ++count) {
@@ -64,7 +64,7 @@ std::uint64_t RowFinder::first_row_from(std::uint64_t offset, std::uint64_t dist
     const std::uint64_t first = last - std::min(back, last - shape_.data_start);
     std::array states{State::cell_start, State::unquoted, State::quoted, State::after_quote};
     for (std::uint64_t at = first; at < last; at += MiB) {
-      const std::string bytes = file_.read(at, std::min(MiB, last - at));
+      const std::string bytes = file_.read_at(at, std::min(MiB, last - at));
       for (State& state : states) state = advance(state, bytes);
     }
     const bool is_certain = first == shape_.data_start || !shape_.syntax.quotes ||

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "format/csv/row_parser.hpp"
-#include "mr/files.hpp"
+#include "mr/reader.hpp"
 
 namespace mr::detail {
 
@@ -23,7 +23,7 @@ class RowFinder {
     std::size_t least_cells = 0;
   };
 
-  RowFinder(const RandomAccessFile& file, const Shape& shape) : file_(file), shape_(shape) {}
+  RowFinder(Cursor& file, const Shape& shape) : file_(file), shape_(shape) {}
 
   // The first start of a row at `offset` or later, which is not 0; or else the file's size. It
   // looks back at least `distance` before it guesses.
@@ -36,7 +36,7 @@ class RowFinder {
   std::uint64_t end_of_row(State state, std::uint64_t offset) const;
   bool rows_fit_at(std::uint64_t offset) const;
 
-  const RandomAccessFile& file_;
+  Cursor& file_;
   const Shape shape_;
 };
 

@@ -31,6 +31,14 @@ std::uint64_t even_share(std::uint64_t amount, std::uint64_t most) {
 
 }  // namespace
 
+Piece stored_share(const Piece& piece, const InputFile& file) {
+  const auto stored = [&](std::uint64_t offset) {
+    return static_cast<std::uint64_t>(__uint128_t{offset} * file.size / file.length);
+  };
+  return {piece.task, piece.file, stored(piece.offset),
+          stored(piece.offset + piece.size) - stored(piece.offset)};
+}
+
 std::uint64_t total_size(const std::vector<InputFile>& files) {
   std::uint64_t total = 0;
   for (const auto& file : files) total += file.extent();
@@ -41,7 +49,7 @@ std::uint64_t estimated_size(const InputFile& file) {
   constexpr std::uint64_t usual_ratio = 4;
   const bool compressed = compression_by_name(file.path) != Compression::plain ||
                           archive_by_name(file.path) == ArchiveFormat::zip;
-  return file.extent() * (compressed && !file.raw ? usual_ratio : 1);
+  return file.extent() * (compressed && !file.raw && file.length == 0 ? usual_ratio : 1);
 }
 
 std::uint64_t estimated_size(const std::vector<InputFile>& files) {

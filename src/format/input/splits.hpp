@@ -20,12 +20,19 @@ struct Piece {
   std::uint32_t file = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
-  std::string name;  // of a split that the reader planned
+  std::string name;  // of a split that the reader planned; or else the AccessPoint before it
   MR_FIELDS(task, file, offset, size, name)
 };
 
+// Whether it is a range of the decompressed bytes of its file.
+inline bool is_indexed(const Piece& piece, const ReaderTraits& traits) {
+  return traits.opens_file && !piece.name.empty();
+}
+// For such a piece: the same share of the file as it is stored.
+Piece stored_share(const Piece& piece, const InputFile& file);
+
 std::uint64_t total_size(const std::vector<InputFile>& files);
-// Once decompressed, going by the names.
+// Once decompressed, going by the name of a file that has no index.
 std::uint64_t estimated_size(const InputFile& file);
 std::uint64_t estimated_size(const std::vector<InputFile>& files);
 std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers);

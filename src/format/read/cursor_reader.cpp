@@ -21,12 +21,6 @@ CursorReader::CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budg
       reader_(std::move(reader)),
       buffer_(budget.record() + lookahead + budget.transfer()) {}
 
-bool CursorReader::can_split(const InputFile& input) const {
-  if (!traits_.splittable || !traits_.opens_file) return traits_.splittable;
-  const FileContents contents(input, traits_, budget_);
-  return contents.seekable() != nullptr && reader_->can_split(contents.seekable()->head());
-}
-
 void CursorReader::check(InputFile& input, bool look_inside) {
   if (const auto length = reader_->measure(input.path, input.selector)) {
     input.length = std::max<std::uint64_t>(*length, 1);
@@ -98,6 +92,13 @@ void CursorReader::skip(std::size_t size) {
 void CursorReader::seek(std::uint64_t offset) {
   buffer_offset_ = offset;
   next_ = filled_ = 0;
+}
+
+std::string CursorReader::read_at(std::uint64_t offset, std::size_t size) {
+  if (stream_ == nullptr) throw std::logic_error("a reader that opens no file cannot read it");
+  std::string bytes(std::min(size, file_size() - std::min(offset, file_size())), '\0');
+  bytes.resize(stream_->read_at(offset, bytes.data(), bytes.size()));
+  return bytes;
 }
 
 std::optional<Line> CursorReader::peek_line(std::size_t ahead) {

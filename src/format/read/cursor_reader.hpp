@@ -14,11 +14,11 @@ class CursorReader final : public RecordReader, Cursor {
  public:
   CursorReader(std::unique_ptr<AnyReader> reader, const Budget& budget);
 
-  bool can_split(const InputFile& input) const override;
   void check(InputFile& input, bool look_inside) override;
   std::size_t records_in_chunk() const override { return marked_records_; }
 
  private:
+  bool can_split_head(std::string_view head) const override { return reader_->can_split(head); }
   void start(std::uint64_t begin, std::uint64_t end) override;
   std::optional<Records> read(Unit unit) override;
   const std::string& path() const override { return stream_ ? stream_->path() : input_.path; }
@@ -33,6 +33,7 @@ class CursorReader final : public RecordReader, Cursor {
   std::string_view peek(std::size_t size) override;
   void skip(std::size_t size) override;
   void seek(std::uint64_t offset) override;
+  std::string read_at(std::uint64_t offset, std::size_t size) override;
   std::string_view head() override { return stream_ ? stream_->head() : ""; }
   std::optional<Line> peek_line(std::size_t ahead) override;
   void skip_to_line() override;

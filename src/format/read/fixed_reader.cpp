@@ -10,7 +10,7 @@
 namespace mr::detail {
 
 FixedReader::FixedReader(const Budget& budget, std::size_t record_size, bool blank)
-    : RecordReader({.opens_file = !blank}, budget),
+    : RecordReader({.opens_file = !blank, .splits_compressed = true}, budget),
       record_size_(record_size),
       spans_(std::max<std::size_t>(budget.transfer() / record_size, 1)),
       buffer_(spans_.size() * record_size) {

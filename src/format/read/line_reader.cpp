@@ -13,17 +13,13 @@
 namespace mr::detail {
 
 LineReader::LineReader(const Budget& budget, std::string delimiter)
-    : RecordReader({.text = true}, budget),
+    : RecordReader({.text = true, .splits_compressed = true}, budget),
       lines_(delimiter.empty()),
       delimiter_(lines_ ? "\n" : std::move(delimiter)),
       record_limit_(budget.record()),
       chunk_size_(budget.transfer()),
       buffer_(record_limit_ + 2 * chunk_size_ + 2 * delimiter_.size()),
       ends_((chunk_size_ + 128) * sizeof(std::uint32_t)) {}
-
-bool LineReader::can_split(const InputFile& input) const {
-  return FileContents(input, traits_, budget_).seekable() != nullptr;
-}
 
 void LineReader::check(InputFile& input, bool look_inside) {
   if (look_inside) look_into(input, lines_);

@@ -19,7 +19,6 @@ class LineReader final : public RecordReader {
   // An empty delimiter means LF or CRLF.
   LineReader(const Budget& budget, std::string delimiter);
 
-  bool can_split(const InputFile& input) const override;
   void check(InputFile& input, bool look_inside) override;
   std::size_t records_in_chunk() const override { return end_count_ + ends_left_out_; }
 

@@ -11,6 +11,20 @@
 
 namespace mr::detail {
 
+bool RecordReader::can_split(const InputFile& input) const {
+  if (!traits_.splittable || !traits_.opens_file) return traits_.splittable;
+  const FileContents contents(input, traits_, budget_);
+  return contents.seekable() && can_split_head(contents.only_file()->head());
+}
+
+Compression RecordReader::splittable_compression(const InputFile& input) const {
+  if (!traits_.splittable || !traits_.opens_file || !traits_.splits_compressed || input.length != 0)
+    return Compression::plain;
+  const FileContents contents(input, traits_, budget_);
+  const InputStream* const file = contents.only_file();
+  return file != nullptr && can_split_head(file->head()) ? file->compression() : Compression::plain;
+}
+
 void RecordReader::look_into(const InputFile& input, bool lines) const {
   FileContents contents(input, traits_, budget_);
   InputStream* const first = contents.next();
@@ -23,7 +37,13 @@ void RecordReader::open(const InputFile& input, std::uint64_t offset, std::uint6
   split_name_ = std::move(split_name);
   stream_ = nullptr;
   if (!traits_.opens_file) return start(offset, offset + size);
-  const bool seekable = contents_.emplace(input, traits_, budget_).seekable() != nullptr;
+  const bool seekable = contents_.emplace(input, traits_, budget_).seekable();
+  if (!split_name_.empty()) {
+    stream_ = contents_->next();
+    stream_->enter({from_bytes<AccessPoint>(std::exchange(split_name_, {})), offset + size},
+                   budget_);
+    return start(offset, offset + size);
+  }
   if (!seekable && size < input.extent()) {
     throw Fatal("an earlier release split " + quote(input.path) +
                 " as plain bytes; start the job again with --overwrite");

@@ -27,8 +27,10 @@ class RecordReader {
       : traits_(traits), budget_(budget) {}
   virtual ~RecordReader() = default;
 
-  // If not, open() is given the whole file.
-  virtual bool can_split(const InputFile& input) const = 0;
+  // At any byte. If not, open() is given the whole file, or a split that has a name.
+  virtual bool can_split(const InputFile& input) const;
+  // Plain, unless this reader could read the file from access points.
+  Compression splittable_compression(const InputFile& input) const;
   // Before the first map: measures the file or plans its splits. Throws if it cannot be of this
   // format.
   virtual void check(InputFile& input, bool look_inside) = 0;
@@ -45,6 +47,7 @@ class RecordReader {
   std::uint64_t members_skipped() const { return contents_ ? contents_->skipped() : 0; }
 
  protected:
+  virtual bool can_split_head(std::string_view /*head*/) const { return true; }
   // Begins on the records of stream_ that start in [begin, end).
   virtual void start(std::uint64_t begin, std::uint64_t end) = 0;
   // As next(), within stream_.

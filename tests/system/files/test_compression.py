@@ -3,7 +3,6 @@ import gzip
 import lzma
 import random
 import struct
-import subprocess
 import zlib
 from functools import partial
 from pathlib import Path
@@ -11,11 +10,7 @@ from pathlib import Path
 import pytest
 
 from launch import CODECS, finished, joined, mrapp, outputs, report
-
-
-def through(*program):
-    return lambda data: subprocess.check_output(program, input=data)
-
+from packing import bgzf_member as block, through
 
 PACKERS = {"gz": partial(gzip.compress, compresslevel=1), "deflate": zlib.compress, "bz2": bz2.compress,
            "xz": partial(lzma.compress, preset=0), "zst": through("zstd"), "lz4": through("lz4"),
@@ -86,9 +81,6 @@ def test_skippable_frames(suffix):
 
 
 def test_bgzf_without_its_end_marker_is_cut_short():
-    def block(data):
-        packed = gzip.compress(data)[10:]
-        return b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\6\0BC\2\0" + struct.pack("<H", 17 + len(packed)) + packed
     whole = block(b"a\n") + block(b"b\n") + block(b"")
     assert lines_of("in.gz", whole * 2) == b"a\nb\n" * 2
     for cut in block(b"a\n"), whole + block(b"c\n"):

@@ -24,7 +24,7 @@ class Mrapp(CMakePackage):  # type: ignore
         depends_on(name, when="+codecs")
     depends_on("cpp-httplib", when="+serve")
     depends_on("leveldb@1.22:", when="+tables")
-    depends_on("isa-l", when="+tables")
+    depends_on("isa-l")
     depends_on("curl", when="+etcd")
 
     def cmake_args(self) -> list[str]:
