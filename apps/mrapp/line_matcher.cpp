@@ -38,9 +38,8 @@ LineMatcher::LineMatcher(const std::optional<std::string>& patterns, const Patte
     parts_ =
         compiled(patterns ? translate_pattern(*patterns, anywhere).regex : pattern.regex, true);
   }
-  for (const std::string& literal : pattern.literals) {
-    literals_.emplace_back(literal, options.any_case);
-  }
+  if (!pattern.literals.empty())
+    literals_ = mr::Literal::any_of(pattern.literals, options.any_case);
   // A literal could otherwise be found in a line's ending.
   literals_suffice_ =
       pattern.literals_suffice && patterns.value_or("").find('\r') == std::string_view::npos;
@@ -78,17 +77,12 @@ std::optional<std::string_view> LineMatcher::next_part(std::string_view line,
 void LineMatcher::start(std::string_view block) {
   block_ = block;
   position_ = 0;
-  has_carriage_returns_ = literals_.empty() && block.find('\r') != std::string_view::npos;
-  next_literal_.clear();
-  for (const mr::Literal& literal : literals_) next_literal_.push_back(literal.find_in(block));
+  has_carriage_returns_ = !literals_ && block.find('\r') != std::string_view::npos;
 }
 
 // A position in the next line that may match.
 std::size_t LineMatcher::next_candidate() {
-  for (std::size_t i = 0; i < literals_.size(); ++i) {
-    if (next_literal_[i] < position_) next_literal_[i] = literals_[i].find_in(block_, position_);
-  }
-  if (!literals_.empty()) return std::ranges::min(next_literal_);
+  if (literals_) return literals_->find_in(block_, position_);
   if (has_carriage_returns_) return position_;
   const std::size_t end = block_.size() - (block_.ends_with('\n') ? 1 : 0);
   re2::StringPiece match;
@@ -99,7 +93,7 @@ std::size_t LineMatcher::next_candidate() {
 }
 
 std::optional<mr::Line> LineMatcher::next() {
-  const bool certain = literals_.empty() ? !has_carriage_returns_ : literals_suffice_;
+  const bool certain = literals_ ? literals_suffice_ : !has_carriage_returns_;
   while (position_ < block_.size()) {
     const std::size_t candidate = next_candidate();
     if (candidate == std::string_view::npos) break;

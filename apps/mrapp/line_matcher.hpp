@@ -5,7 +5,6 @@
 #include <memory>
 #include <mr/lines.hpp>
 #include <optional>
-#include <vector>
 
 #include "posix_pattern.hpp"
 
@@ -30,13 +29,12 @@ class LineMatcher {
   std::shared_ptr<const re2::RE2> regex_;
   std::shared_ptr<const re2::RE2> parts_;  // with no regard to words
   bool whole_words_;
-  std::vector<mr::Literal> literals_;
+  std::optional<mr::Literal> literals_;
   bool literals_suffice_ = false;
 
   std::string_view block_;
   bool has_carriage_returns_ = false;
   std::size_t position_ = 0;
-  std::vector<std::size_t> next_literal_;
 };
 
 }  // namespace mrapp

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int deepest_nesting = 100;
 constexpr unsigned largest_repeat = 1000;  // RE2's limit
-constexpr std::size_t most_literals = 8;
+constexpr std::size_t most_literals = 32;
 
 using Bytes = std::bitset<256>;
 

@@ -1,11 +1,12 @@
 // For a map that is given blocks of lines.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <iterator>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace mr {
 
@@ -61,21 +62,22 @@ inline Lines lines(std::string_view block) { return Lines(block); }
 
 bool is_utf8(std::string_view text);
 
-// A string to search for, with this CPU's vector instructions.
+// A string to search for, or any of a few, with this CPU's vector instructions.
 class Literal {
  public:
   // With `any_case`, ASCII letters match in either case.
   explicit Literal(std::string text, bool any_case = false);
+  // It is fastest with up to eight, of three bytes or more.
+  static Literal any_of(std::vector<std::string> texts, bool any_case = false);
 
   // As std::string_view::find.
   std::size_t find_in(std::string_view text, std::size_t from = 0) const;
 
  private:
-  bool is_at(const char* text) const;
+  struct Search;
+  explicit Literal(std::shared_ptr<const Search> search) : search_(std::move(search)) {}
 
-  std::string text_;
-  bool any_case_;
-  std::array<std::size_t, 2> rarest_{};  // the places of the bytes that are looked for first
+  std::shared_ptr<const Search> search_;
 };
 
 }  // namespace mr

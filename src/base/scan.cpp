@@ -103,6 +103,12 @@ template <class Window>
           Window::equal(text, '"') | Window::equal(text, '\n') | Window::equal(text, '\r')};
 }
 
+std::size_t portable_find_start(const StartTables& tables, const char* text, std::size_t from,
+                                std::size_t end) {
+  while (from < end && tables.sets_at(text + from) == 0) ++from;
+  return from;
+}
+
 #ifdef __x86_64__
 #define MR_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
 #define MR_AVX512 gnu::target("avx512f,avx512bw,bmi,bmi2,popcnt")
@@ -123,6 +129,10 @@ struct Avx2Window {
     const __m256i wanted = _mm256_set1_epi8(byte);
     const __m256i set = _mm256_set1_epi8(ignored);
     return same(half(text) | set, wanted) | same(half(text + 32) | set, wanted) << 32U;
+  }
+  [[MR_AVX2]] static __m256i look_up(const std::array<std::uint8_t, 16>& table, __m256i indexes) {
+    const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table.data()));
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), indexes);
   }
   [[MR_AVX2]] static std::uint64_t whitespace(const char* text) {
     const __m256i table = _mm256_broadcastsi128_si256(whitespace_table());
@@ -153,6 +163,23 @@ struct Avx2Window {
 
 [[MR_AVX2]] CsvMasks avx2_csv_masks(const char* text, std::size_t size, char separator) {
   return csv_masks_in<Avx2Window>(text, size, separator);
+}
+
+// The method is Hyperscan's, and is known as Teddy.
+[[MR_AVX2]] std::size_t avx2_find_start(const StartTables& tables, const char* text,
+                                        std::size_t from, std::size_t end) {
+  const __m256i nibble = _mm256_set1_epi8(15);
+  for (; from + 32 <= end; from += 32) {
+    __m256i sets = _mm256_set1_epi8(-1);
+    for (std::size_t place = 0; place < StartTables::places; ++place) {
+      const __m256i bytes = Avx2Window::half(text + from + place);
+      sets &= Avx2Window::look_up(tables.low[place], bytes & nibble) &
+              Avx2Window::look_up(tables.high[place], _mm256_srli_epi16(bytes, 4) & nibble);
+    }
+    if (_mm256_testz_si256(sets, sets) == 0)
+      return from + std::countr_one(Avx2Window::same(sets, _mm256_setzero_si256()));
+  }
+  return portable_find_start(tables, text, from, end);
 }
 
 [[MR_AVX512]] std::uint64_t avx512_whitespace(const char* text, std::size_t size) {
@@ -186,14 +213,14 @@ std::vector<Scanner> available_scanners() {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
     if (__builtin_cpu_supports("avx512bw")) {
       scanners.push_back({"AVX-512", avx512_whitespace, avx2_find_ends, avx2_count, avx2_find_both,
-                          avx2_csv_masks});
+                          avx2_csv_masks, avx2_find_start});
     }
-    scanners.push_back(
-        {"AVX2", avx2_whitespace, avx2_find_ends, avx2_count, avx2_find_both, avx2_csv_masks});
+    scanners.push_back({"AVX2", avx2_whitespace, avx2_find_ends, avx2_count, avx2_find_both,
+                        avx2_csv_masks, avx2_find_start});
   }
 #endif
   scanners.push_back({"portable", portable_whitespace, portable_find_ends, count_in<PortableWindow>,
-                      portable_find_both, csv_masks_in<PortableWindow>});
+                      portable_find_both, csv_masks_in<PortableWindow>, portable_find_start});
   return scanners;
 }
 

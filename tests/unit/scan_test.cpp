@@ -74,5 +74,24 @@ TEST(Literal, FindsWhatStringFindDoes) {
       1000);
 }
 
+TEST(Literal, FindsTheFirstOfSeveral) {
+  test::check(
+      [](bool any_case) {
+        const std::string letters = "aAqbc\xe1";
+        const std::string text = *rc::gen::scale(4, test::text_of(letters));
+        const auto needles =
+            *rc::gen::resize(20, rc::gen::container<std::vector<std::string>>(rc::gen::suchThat(
+                                     rc::gen::resize(9, test::text_of(letters)),
+                                     [](const std::string& needle) { return !needle.empty(); })));
+        for (std::size_t from = 0; from <= text.size(); from += 37) {
+          std::size_t first = std::string::npos;
+          for (const std::string& needle : needles)
+            first = std::min(first, Literal(needle, any_case).find_in(text, from));
+          RC_ASSERT(Literal::any_of(needles, any_case).find_in(text, from) == first);
+        }
+      },
+      1000);
+}
+
 }  // namespace
 }  // namespace mr::detail
