@@ -14,8 +14,9 @@ target_link_libraries(mrapp-launch PRIVATE launcher)
 file(GLOB_RECURSE jobs CONFIGURE_DEPENDS mrapp/*.cpp)
 add_library(mrapp_objects OBJECT ${jobs}) # the tests link them again, with faults
 target_link_libraries(mrapp_objects PUBLIC mr::mr launcher PkgConfig::re2 PkgConfig::xxhash fmt::fmt ZLIB::ZLIB
-                      Boost::headers)
+                      PkgConfig::highway Boost::headers)
 target_include_directories(mrapp_objects PRIVATE mrapp)
+target_compile_definitions(mrapp_objects PRIVATE XXH_INLINE_ALL) # most keys are short
 mr_unite(mrapp_objects)
 if(MR_UNITY) # each job keeps its options at file scope, under names that the others use locally
   target_compile_options(mrapp_objects PRIVATE -Wno-shadow)

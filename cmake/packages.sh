@@ -118,6 +118,8 @@ bench rocksdb-tools has_program db_bench
 bench postgresql has_postgres
 bench default-jre-headless has_program java
 bench ripgrep has_program rg
+bench isal has_program igzip
+bench tabix has_program bgzip
 bench python3-matplotlib has_module matplotlib
 END
 }

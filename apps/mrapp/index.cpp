@@ -1,56 +1,116 @@
+// A key is a word, then a file's number, and then its label unless every rank knows its name. So a
+// word's files come in input order.
+#include <xxhash.h>
+
+#include <charconv>
+
 #include "file_label.hpp"
 #include "jobs.hpp"
+#include "key_bytes.hpp"
 
 namespace mrapp {
 namespace {
 
-// A word, then a file's number and label: so a word's files come in input order.
-using Posting = std::tuple<std::string, std::uint32_t, std::string>;
+// By the files' numbers, and as they are written. A long list stops early.
+std::vector<std::string> known_names;
+
+std::vector<std::string> list_names(const std::vector<mr::ListedFile>& files,
+                                    const mr::Options& /*options*/) {
+  constexpr std::uint64_t most = 16 << 20;
+  std::vector<std::string> names;
+  for (std::uint64_t size = 0; names.size() < files.size() && size < most;)
+    size += sizeof(std::string) + names.emplace_back(escaped_name(files[names.size()].path)).size();
+  return names;
+}
+
+constexpr std::size_t number_size = sizeof(std::uint32_t);
+
+std::size_t size_of_word(std::string_view key) { return key.find(std::string_view("\0\0", 2)) + 2; }
 
 struct EmitPostings {
-  Posting posting;
+  std::string key;
 
   void operator()(std::string_view text, auto& out) {
-    auto& [word, number, file] = posting;
-    number = out.file_index();
-    file = label_prefix(out) + escaped_name(out.file());
-    for (const std::string_view each : mr::words(text)) {
-      word = each;
-      out.emit(posting, 1);
+    const std::uint32_t number = out.file_index();
+    const std::uint32_t ordered = htobe32(number);
+    const std::string name = escaped_name(out.file());
+    std::string end(2, '\0');
+    end.append(reinterpret_cast<const char*>(&ordered), sizeof ordered);
+    if (out.member_offset() || number >= known_names.size() || known_names[number] != name)
+      append_text(end, label_prefix(out) + name);
+
+    if (text.find('\0') != text.npos) {
+      for (const std::string_view word : mr::words(text)) {
+        key.clear();
+        append_text(key, word);
+        out.emit(key.append(end, 2), 1);
+      }
+      return;
+    }
+    key.resize(std::max(key.size(), text.size() + end.size()));
+    for (const std::string_view word : mr::words(text)) {
+      std::memcpy(key.data(), word.data(), word.size());
+      std::memcpy(&key[word.size()], end.data(), end.size());
+      out.emit(std::string_view(key.data(), word.size() + end.size()), 1);
     }
   }
 };
 
 // A list is written as it comes, since it may name a million files.
-void write_postings(const Posting& first, mr::Values<std::uint64_t, Posting>& counts,
-                    mr::ReduceOutput& out) {
-  out.append(std::get<0>(first));
-  Posting current = first;
+struct WritePostings {
+  std::string word;  // as it is in a key
+  std::string file;  // the same
   std::uint64_t total = 0;
-  const auto end_file = [&] {
-    out.append("\t", name_in_label(std::get<2>(current)), ":", std::to_string(total));
-  };
-  for (const std::uint64_t count : counts) {
-    if (Posting posting = counts.key(); posting != current) {
-      end_file();
-      current = std::move(posting);
-      total = 0;
+  std::string storage;
+
+  void operator()(std::string_view key, auto& counts, mr::ReduceOutput& out) {
+    if (!word.empty() && key.starts_with(word)) {
+      key.remove_prefix(word.size());
+      // Map output of 0.1.0 has every file's name.
+      if (file.size() > number_size || !key.starts_with(file)) end_file(out);
+    } else {
+      teardown(out);
+      word = key.substr(0, size_of_word(key));
+      out.append(take_text(key, storage));
     }
-    total += count;
+    file = key;
+    total += mr::sum(counts);
   }
-  end_file();
-  out.write("\n");
-}
+  void teardown(mr::ReduceOutput& out) {
+    if (word.empty()) return;
+    end_file(out);
+    out.write("\n");
+  }
+
+  void end_file(mr::ReduceOutput& out) {
+    std::uint32_t ordered = 0;
+    std::memcpy(&ordered, file.data(), number_size);
+    std::string_view label = std::string_view(file).substr(number_size);
+    std::array<char, 24> count{':'};
+    char* const end = std::to_chars(&count[1], &count.back(), std::exchange(total, 0)).ptr;
+    out.append("\t",
+               label.empty() ? std::string_view(known_names.at(be32toh(ordered)))
+                             : name_in_label(take_text(label, storage)),
+               std::string_view(count.data(), end));
+  }
+};
 
 }  // namespace
 
 mr::AnyJob index() {
-  return mr::Job<Posting, std::uint64_t>("index", "For each word, the files that hold it")
+  using FirstPosting = std::tuple<std::string, std::uint32_t, std::string>;
+  return mr::Job<std::string_view, std::uint64_t>("index", "For each word, the files that hold it")
       .example("books -o index")
+      .survey(known_names, list_names)
       .map_blocks(EmitPostings{})
       .combine(std::plus{})
-      .group_by([](const Posting& posting) -> const std::string& { return std::get<0>(posting); })
-      .reduce(&write_postings);
+      .partition([](std::string_view key, std::size_t parts) {
+        return static_cast<std::size_t>(
+            (XXH3_64bits(key.data(), size_of_word(key)) >> 32U) * parts >> 32U);
+      })
+      .reduce(WritePostings{})
+      .resumes_also(std::string(typeid(std::pair<FirstPosting, std::uint64_t>).name()) +
+                    " reduce group");
 }
 
 }  // namespace mrapp

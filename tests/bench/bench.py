@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+import compressed
 import everyday
 import harness
 import in_python
@@ -20,8 +21,9 @@ from plot import plot
 BENCHMARKS = {each.__name__: each for each in [
     speed.wordcount, speed.tree, speed.scaling, speed.memory, speed.sort, speed.sort_tight,
     speed.sort_large, speed.grep, speed.overhead, resilience.checkpoints, resilience.stragglers,
-    resilience.restart, real_work.dedup, real_work.kmers, real_work.stream,
-    real_work.in_memory, store.store, store.store_put, store.store_master,
+    resilience.restart, compressed.compressed_input, compressed.compressed_grep, compressed.compressed_output,
+    real_work.dedup, real_work.dedup_lines, real_work.index, real_work.kmers, real_work.stream,
+    real_work.in_memory, store.store, store.store_put, store.store_small_files, store.store_master,
     scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
     tables.table, tables.table_load, tables.table_large, in_python.python_wordcount,
     in_python.python_reducer, in_python.python_json, in_python.python_parquet, in_python.python_overhead,

@@ -126,19 +126,23 @@ def usage_of_ranks(*arguments: object) -> tuple[float, float, float]:
     return seconds, max(rank[0] for rank in usage) / 1024, usage[0][1] + usage[0][2]
 
 
+def tool(name: str, package: str) -> Path:
+    """A program that Debian lacks."""
+    program = Path(shutil.which(name) or DATA / name / "bin" / name)
+    if not program.exists():
+        if not shutil.which("micromamba"):
+            raise SystemExit(f"put {name} on PATH, or micromamba to install it from conda-forge")
+        execute(["micromamba", "create", "-y", "-q", "-p", DATA / name, "-c", "conda-forge", package])
+    return program
+
+
 def duckdb(query: str, memory: str | None = None,
            layout: str = "header false, delimiter '\t', quote '', escape ''") -> Command:
-    program = shutil.which("duckdb") or DATA / "duckdb/bin/duckdb"
-    if not Path(program).exists():
-        if not shutil.which("micromamba"):
-            raise SystemExit("put duckdb on PATH, or micromamba to install it from conda-forge")
-        execute(["micromamba", "create", "-y", "-q", "-p", DATA / "duckdb", "-c", "conda-forge",
-                 "duckdb-cli"])
     settings = f"set threads = 2; set temp_directory = {sql_text(SCRATCH)};"
     if memory:
         settings += f"set memory_limit = '{memory}';"
     target = f"{sql_text(OUT / 'part-0')} ({layout})"
-    return [program, "-c", f"{settings} copy ({query}) to {target}"]
+    return [tool("duckdb", "duckdb-cli"), "-c", f"{settings} copy ({query}) to {target}"]
 
 
 def sql_text(path: Path) -> str:

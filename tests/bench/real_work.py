@@ -5,6 +5,7 @@ import json
 import random
 from pathlib import Path
 
+import corpus
 from harness import (DATA, OUT, SCRATCH, Program, Results, Row, digest, digest_in_any_order, duckdb,
                      execute, mpirun, mrapp, parts, race, shell, sql_lines)
 from speed import generated, warm_corpus
@@ -43,21 +44,65 @@ def dedup(results: Results) -> None:
     results.rows.append(Row("`dedup` of 2 GB of JSON Lines", f"{ratio:.1f}× DuckDB", "2×", ratio >= 2))
 
 
-def kmers(results: Results) -> None:
+def dedup_lines(results: Results) -> None:
+    text = warm_corpus()
+    seconds = race([Program("DuckDB", duckdb(f"select distinct line from {sql_lines(text, '§')}",
+                                             layout="header false, delimiter '§', quote '', escape ''")),
+                    Program("mrapp", mrapp("dedup", text))], digest_in_any_order)
+    ratio = seconds["DuckDB"] / seconds["mrapp"]
+    results.rows.append(Row("`dedup` of the corpus's lines", f"{ratio:.1f}× DuckDB's `distinct`", "2×",
+                            ratio >= 2))
+
+
+def index(results: Results) -> None:
+    files = corpus.tree(DATA)
+    named = [files, *files.rglob(".*")]  # a walk skips hidden names
+    totals = r"""cat "$@" | awk -F '\t' '{ n = 0; for (i = 2; i <= NF; i++) { sub(/.*:/, "", $i); n += $i }
+                                           print $1, n }' | sort -S 2G | sha1sum"""
+    seconds = race([Program("word count", mrapp("wordcount", *named)), Program("index", mrapp("index", *named))],
+                   lambda: execute(shell(totals, *parts())))
+    ratio = seconds["index"] / seconds["word count"]
+    results.rows.append(Row("`index` of the 78,000 files", f"{ratio:.1f}× word count's time", "4×", ratio <= 4))
+
+
+def genomes() -> Path:
     path = DATA / "genomes.fasta"
     path.write_bytes(b"".join(gzip.decompress(each.read_bytes()).rstrip() + b"\n"
                               for each in sorted(GENOMES.rglob("*.fasta.gz"))))
-    jellyfish = 'jellyfish count -C -m 31 -s 50M -t 2 -o "$2/db" "$1" && jellyfish dump -ct "$2/db" >"$3"'
-    kmc = ('kmc -k31 -fm -ci1 -cs1000000 -t2 -hp "$1" "$2/db" "$2" && '
+    return path
+
+
+def reads() -> Path:
+    """Simulated: 150 bases each from the genomes' first 10 million, of which one in 200 is wrong."""
+    path = DATA / "reads.fastq.gz"
+    if not path.exists():
+        bases = "".join(line for line in genomes().read_text().splitlines() if not line.startswith(">"))
+        generator = random.Random(1)
+        qualities = ["".join(generator.choices("FFFFFFF:,", k=150)) for _ in range(5000)]
+        with gzip.open(DATA / "reads.partial", "wt", compresslevel=4) as out:
+            for number in range(30 * 10_000_000 // 150):
+                start = generator.randrange(10_000_000)
+                read = list(bases[start:start + 150])
+                place = generator.expovariate(1 / 150)
+                while place < 150:
+                    read[int(place)] = generator.choice("ACGT")
+                    place += generator.expovariate(1 / 150)
+                out.write(f"@read.{number}\n{''.join(read)}\n+\n{generator.choice(qualities)}\n")
+        (DATA / "reads.partial").rename(path)
+    digest([path])
+    return path
+
+
+def kmers(results: Results) -> None:
+    kmc = ('kmc -k31 "$4" -ci1 -cs1000000 -t2 -hp "$1" "$2/db" "$2" && '
            'kmc_tools -t2 -hp transform "$2/db" dump "$3"')
-    seconds = race([Program("Jellyfish", shell(jellyfish, path, SCRATCH, OUT / "part-0")),
-                    Program("KMC", shell(kmc, path, SCRATCH, OUT / "part-0")),
-                    Program("mrapp", mrapp("kmers", "-k", 31, path))], digest_in_any_order)
-    results.races["31-mers of 62 million bases"] = seconds
-    ratio = seconds["Jellyfish"] / seconds["mrapp"]
-    results.rows.append(Row("`kmers` of bacterial genomes, to text",
-                            f"{ratio:.1f}× Jellyfish, {seconds['KMC'] / seconds['mrapp']:.1f}× KMC",
-                            "1×", ratio > 1))
+    for work, path, form in [("bacterial genomes", genomes(), "-fm"),
+                             ("simulated gzipped reads at 30× coverage", reads(), "-fq")]:
+        seconds = race([Program("KMC", shell(kmc, path, SCRATCH, OUT / "part-0", form)),
+                        Program("mrapp", mrapp("kmers", "-k", 31, path))], digest_in_any_order)
+        results.races[f"31-mers of {work}"] = seconds
+        ratio = seconds["KMC"] / seconds["mrapp"]
+        results.rows.append(Row(f"`kmers` of {work}, to text", f"{ratio:.1f}× KMC", "1.5×", ratio >= 1.5))
 
 
 def stream(results: Results) -> None:

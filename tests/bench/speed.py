@@ -152,15 +152,17 @@ def empty_file() -> Path:
 
 
 def grep(results: Results) -> None:
-    text, pattern = warm_corpus(), "[A-Z]+_SUSPEND[A-Z_]*"
+    text = warm_corpus()
     to_file = shell('out=$1; shift; "$@" >"$out"', OUT / "part-0")
-    seconds = race([Program("GNU grep", [*to_file, "grep", "-aE", pattern, text], repeats=9),
-                    Program("ripgrep", [*to_file, "rg", "-a", pattern, text], repeats=9),
-                    Program("mrapp", mrapp("grep", pattern, text), repeats=9)])
-    empty = race([Program("empty job", mrapp("grep", pattern, empty_file()), repeats=9)])["empty job"]
-    ours = seconds["mrapp"] - empty
-    results.rows.append(Row("Grep, less an empty job", f"{seconds['GNU grep'] / ours:.1f}× GNU grep, "
-                            f"{seconds['ripgrep'] / ours:.2f}× ripgrep", "1×", ours <= seconds["GNU grep"]))
+    for work, pattern in [("a pattern", "[A-Z]+_SUSPEND[A-Z_]*"),
+                          ("five words", "deadlock|watchdog|hibernate|livelock|starvation")]:
+        seconds = race([Program("GNU grep", [*to_file, "grep", "-aE", pattern, text]),
+                        Program("ripgrep", [*to_file, "rg", "-a", pattern, text], repeats=9),
+                        Program("mrapp", mrapp("grep", pattern, text), repeats=9)])
+        empty = race([Program("empty job", mrapp("grep", pattern, empty_file()), repeats=9)])["empty job"]
+        gnu, ripgrep = (seconds[name] / (seconds["mrapp"] - empty) for name in ("GNU grep", "ripgrep"))
+        results.rows.append(Row(f"`grep` for {work}, less an empty job",
+                                f"{gnu:.1f}× GNU grep, {ripgrep:.2f}× ripgrep", "1× ripgrep", ripgrep >= 1))
 
 
 def overhead(results: Results) -> None:

@@ -3,6 +3,7 @@
 import shutil
 import statistics
 
+import corpus
 from harness import (BUILD, DATA, OUT, SCRATCH, Command, Program, Results, Row, digest, execute, mpirun,
                      mrapp, race, shell)
 from speed import warm_corpus
@@ -49,6 +50,24 @@ def store_put(results: Results) -> None:
     results.rows.append(Row("`fs put` of the corpus with three replicas",
                             f"{ratio:.2f}× the time of three copies at once, with sync",
                             "1.5×", ratio <= 1.5))
+
+
+def store_small_files(results: Results) -> None:
+    source = DATA / "small-files"
+    if not source.exists():
+        files = sorted(path for path in corpus.tree(DATA).rglob("*") if path.is_file())
+        for number, path in enumerate([path for path in files if path.stat().st_size < 20_000][:20_000]):
+            (source / str(number // 100)).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, source / str(number // 100) / str(number))
+    both = shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, SCRATCH,
+                 *put(str(SCRATCH), source))
+    seconds = race([Program("cp", shell('cp -r "$1" "$2" && sync', source, OUT)), Program("put", both)], None)
+    execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", SCRATCH / "store",
+                   "--quiet", wrapper=ON_NODES))
+    execute(["diff", "-r", source, OUT / "back"])
+    ratio = seconds["put"] / 3 / seconds["cp"]
+    results.rows.append(Row("`fs put` of 20,000 small files, for each of three replicas",
+                            f"{ratio:.1f}× the time of `cp -r` and one sync", "2×", ratio <= 2))
 
 
 def store_master(results: Results) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import random
 import subprocess
 import textwrap
 from collections import Counter, defaultdict
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from launch import ENVIRONMENT, joined, mrapp, report
+from launch import ENVIRONMENT, joined, mrapp, outputs, report
 
 LICENSES = sorted(map(str, Path("/usr/share/common-licenses").iterdir()))
 BOWTIE = Path("/usr/share/doc/bowtie2/examples")
@@ -110,6 +111,22 @@ def test_kmers_agree_with_jellyfish(name, k, least, ranks):
         mrapp("kmers", "-k", k, "--min-count", least, source, "-o", "out", "--overwrite",
               "--split-size", "20K", ranks=ranks)
         assert joined("out").splitlines() == sorted(theirs.splitlines())
+
+
+@pytest.mark.parametrize("k, options", [(1, []), (11, ["-R", 3]), (32, ["-R", 9, "--memory", "1M"]),
+                                        (33, ["-R", 4]), (64, ["--memory", "1M"])])
+def test_kmers_of_any_length_with_repeats(k, options):
+    generator = random.Random(k)
+    genome = "".join(generator.choices("ACGT", k=30_000)) + "A" * 500 + "AC" * 200 + "T" * 70
+    reads = [genome[start:start + 90] for start in generator.choices(range(len(genome)), k=3000)]
+    Path("in").write_text("".join(f">r\n{read}\n" for read in [*reads, genome]))
+    flip = str.maketrans("ACGT", "TGCA")
+    counts = Counter(min(read[at:at + k], read[at:at + k].translate(flip)[::-1])
+                     for read in [*reads, genome] for at in range(len(read) - k + 1))
+    mrapp("kmers", "-k", k, "in", "-o", "out", *options, ranks=3)
+    parts = [part.decode().splitlines() for part in outputs("out").values()]
+    assert all(part == sorted(part) != [] for part in parts)
+    assert sorted(sum(parts, [])) == [f"{kmer}\t{count}" for kmer, count in sorted(counts.items())]
 
 
 def test_rna_and_wrapped_fastq_count_as_plain_dna_does():
