@@ -3,7 +3,9 @@
 import gzip
 import json
 import math
+import os
 import random
+import shutil
 import subprocess
 import textwrap
 from collections import Counter, defaultdict
@@ -11,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from launch import ENVIRONMENT, joined, mrapp, outputs, report
+from launch import ENVIRONMENT, SOURCE, joined, mrapp, outputs, report
 
 LICENSES = sorted(map(str, Path("/usr/share/common-licenses").iterdir()))
 BOWTIE = Path("/usr/share/doc/bowtie2/examples")
@@ -127,6 +129,16 @@ def test_kmers_of_any_length_with_repeats(k, options):
     parts = [part.decode().splitlines() for part in outputs("out").values()]
     assert all(part == sorted(part) != [] for part in parts)
     assert sorted(sum(parts, [])) == [f"{kmer}\t{count}" for kmer, count in sorted(counts.items())]
+
+
+@pytest.mark.parametrize("job", [["kmers", "-k", 4, "reads.fa"], ["index", "texts"]])
+def test_a_stopped_job_of_the_first_release_keeps_its_map_output(job):
+    shutil.copytree(SOURCE / "tests/fixtures/jobs-1", ".", dirs_exist_ok=True)
+    for name in "reads.fa", "texts/a", "texts/b":
+        os.utime(name, (1e9, 1e9))
+    mrapp(*job, "-o", job[0], "--accept-rebuilt")
+    mrapp(*job, "-o", "fresh", "-R", 3)
+    assert outputs(job[0]) == outputs("fresh") and report(job[0])["map_tasks"]["reused"] >= 6
 
 
 def test_rna_and_wrapped_fastq_count_as_plain_dna_does():
