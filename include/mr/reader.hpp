@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,9 +23,9 @@ class Cursor {
   // What followed the colon in an input such as file.h5:/energy.
   virtual const std::string& selector() const = 0;
   // A reader gives the records that start in [begin(), end()), and reads past the end for the last.
-  virtual std::uint64_t begin() const = 0;
-  virtual std::uint64_t end() const = 0;
-  virtual std::uint64_t offset() const = 0;
+  std::uint64_t begin() const { return begin_; }
+  std::uint64_t end() const { return end_; }
+  std::uint64_t offset() const { return offset_; }
   // Of a split that the reader planned; otherwise empty.
   virtual std::string_view split_name() const { return {}; }
   virtual std::size_t record_limit() const = 0;
@@ -34,9 +35,18 @@ class Cursor {
   virtual bool is_sample() const { return false; }
 
   // At least `size` bytes from here, and fewer only at the end of the file.
-  virtual std::string_view peek(std::size_t size) = 0;
+  std::string_view peek(std::size_t size) {
+    if (ahead_.size() < size) [[unlikely]] {
+      fill(size);
+    }
+    return ahead_;
+  }
   // Over bytes that have been peeked at.
-  virtual void skip(std::size_t size) = 0;
+  void skip(std::size_t size) {
+    if (size > ahead_.size()) fail_to_skip();
+    ahead_.remove_prefix(size);
+    offset_ += size;
+  }
   // These two are only for a file that is split. In a compressed one they are quick within 256 KiB
   // of the split's ends, and at the file's start.
   virtual void seek(std::uint64_t offset) = 0;
@@ -52,12 +62,31 @@ class Cursor {
 
   // Says where the record being read starts, if not where read() found the cursor, and how many
   // records it stands for.
-  virtual void mark(std::uint64_t offset, std::uint64_t records) = 0;
+  void mark(std::uint64_t offset, std::uint64_t records) {
+    marked_offset_ = offset;
+    marked_records_ = records;
+  }
   // Fails the job, naming the file and the offset.
   [[noreturn]] virtual void fail(std::uint64_t offset, const std::string& why) const = 0;
 
   // Whether no record that starts here is this split's.
   bool done() { return offset() >= end() || peek(1).empty(); }
+
+ protected:
+  // Lengthens ahead_ to `size`, or to the end of the file.
+  virtual void fill(std::size_t size) = 0;
+
+  std::uint64_t begin_ = 0;
+  std::uint64_t end_ = 0;
+  std::uint64_t offset_ = 0;
+  std::string_view ahead_;  // the bytes from offset_ that are in memory
+  std::uint64_t marked_offset_ = 0;
+  std::uint64_t marked_records_ = 0;
+
+ private:
+  [[noreturn, gnu::noinline]] static void fail_to_skip() {
+    throw std::logic_error("a reader skipped bytes that it had not peeked at");
+  }
 };
 
 struct ReaderTraits {

@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "format/read/cursor_reader.hpp"
 #include "format/write/file_sink.hpp"
 #include "sort/merge/grouped_keys.hpp"
 #include "sort/merge/merge_passes.hpp"
@@ -104,6 +105,8 @@ void TaskExecutor::map_range(const TaskOrder& order, const MapPiece& piece, std:
   RecordReader& reader = readers_.of(piece.input);
   reader.open(piece.input, begin, end - begin, piece.piece.name);
   const Unit unit = map_unit(environment_.job, order);
+  auto* const objects = order.skip.empty() ? dynamic_cast<CursorReader*>(&reader) : nullptr;
+  Probe& probe = context.probe();
   std::uint64_t count = 0;
   while (auto records = reader.next(unit)) {
     count += reader.records_in_chunk();
@@ -114,8 +117,15 @@ void TaskExecutor::map_range(const TaskOrder& order, const MapPiece& piece, std:
       records->spans = kept;
     }
     if (collector_) collector_->set_input(records->bytes);
-    call_user(context.probe(), Step::map, [&] { mapper.process(*records); });
+    call_user(probe, Step::map, [&] { mapper.process(*records); });
     if (collector_ && !records->bytes.empty()) collector_->drain();
+    // A reader of objects gives one at a time, so the rest of its file has a loop of its own.
+    if (objects == nullptr || reader.member() != nullptr) continue;
+    while (objects->next_record(*records)) {
+      count += objects->records_in_chunk();
+      call_user(probe, Step::map, [&] { mapper.process(*records); });
+    }
+    break;
   }
   if (collector_) collector_->set_input({});
   if (const auto skipped = reader.members_skipped())

@@ -45,7 +45,10 @@ def dedup(results: Results) -> None:
 
 
 def dedup_lines(results: Results) -> None:
-    text = warm_corpus()
+    text = DATA / "corpus-lf.txt"
+    if not text.exists():  # DuckDB ends a line at a CR too
+        text.write_bytes(warm_corpus().read_bytes().replace(b"\r", b" "))
+    digest([text])
     seconds = race([Program("DuckDB", duckdb(f"select distinct line from {sql_lines(text, '§')}")),
                     Program("mrapp", mrapp("dedup", text))], digest_in_any_order)
     ratio = seconds["DuckDB"] / seconds["mrapp"]

@@ -17,39 +17,35 @@ class MemoryCursor final : public Cursor {
  public:
   struct Malformed {};  // not a std::exception, which a reader might catch
 
-  MemoryCursor(std::string_view file, std::uint64_t begin, std::uint64_t end)
-      : file_(file), begin_(begin), end_(end), offset_(begin) {}
+  MemoryCursor(std::string_view file, std::uint64_t begin, std::uint64_t end) : file_(file) {
+    begin_ = offset_ = begin;
+    end_ = end;
+  }
 
   const std::string& path() const override { return name_; }
   const std::string& selector() const override { return name_; }
-  std::uint64_t begin() const override { return begin_; }
-  std::uint64_t end() const override { return end_; }
-  std::uint64_t offset() const override { return offset_; }
   std::size_t record_limit() const override { return 1 << 20; }
   std::string_view head() override { return file_.substr(0, head_size); }
-  void seek(std::uint64_t offset) override { offset_ = peeked_ = offset; }
+  void seek(std::uint64_t offset) override {
+    offset_ = offset;
+    ahead_ = {};
+  }
   std::string read_at(std::uint64_t offset, std::size_t size) override {
     return std::string(file_.substr(std::min(offset, file_.size()), size));
   }
-  void mark(std::uint64_t /*offset*/, std::uint64_t /*records*/) override {}
   [[noreturn]] void fail(std::uint64_t /*offset*/, const std::string& /*why*/) const override {
     throw Malformed{};
   }
 
-  std::string_view peek(std::size_t size) override {
+  void fill(std::size_t size) override {
     const std::string_view bytes = file_.substr(offset_, size);
-    peeked_ = std::max(peeked_, offset_ + bytes.size());
     view_ = std::vector<char>(bytes.begin(), bytes.end());
-    return {view_.data(), view_.size()};
-  }
-  void skip(std::size_t size) override {
-    require(size == 0 || offset_ + size <= peeked_, "a reader skips only what it has peeked at");
-    offset_ += size;
+    ahead_ = {view_.data(), view_.size()};
   }
   std::optional<Line> peek_line(std::size_t ahead) override {
     if (offset_ + ahead >= file_.size()) return std::nullopt;
     const std::size_t size = line_at(file_.substr(offset_ + ahead), 0).size();
-    return line_at(peek(ahead + size).substr(ahead), 0);
+    return line_at(peek(ahead + size).substr(ahead, size), 0);
   }
   void skip_to_line() override {
     if (begin_ > 0) seek(std::min(file_.find('\n', begin_ - 1), file_.size() - 1) + 1);
@@ -60,10 +56,6 @@ class MemoryCursor final : public Cursor {
  private:
   std::string name_;
   std::string_view file_;
-  std::uint64_t begin_;
-  std::uint64_t end_;
-  std::uint64_t offset_;
-  std::uint64_t peeked_ = 0;
   std::vector<char> view_;
 };
 

@@ -12,12 +12,25 @@ namespace mr::detail {
 // The engine's buffers may be read this far past the end of any key or value in them.
 inline constexpr std::size_t read_slack = 64;
 
-inline void copy_bytes(char* to, std::string_view bytes) {
-  // Separators and endings are worth a branch to save a call.
-  if (bytes.size() == 1) {
-    *to = bytes[0];
-  } else if (!bytes.empty()) {
-    std::memcpy(to, bytes.data(), bytes.size());
+// Most pieces are short, and are worth a few branches to save a call.
+[[gnu::always_inline]] inline void copy_bytes(char* to, std::string_view bytes) {
+  const std::size_t size = bytes.size();
+  const auto copy_ends = [&](auto width) {
+    std::memcpy(to, bytes.data(), width);
+    std::memcpy(to + size - width, bytes.data() + size - width, width);
+  };
+  if (size > 32) {
+    std::memcpy(to, bytes.data(), size);
+  } else if (size >= 16) {
+    copy_ends(std::integral_constant<std::size_t, 16>{});
+  } else if (size >= 8) {
+    copy_ends(std::integral_constant<std::size_t, 8>{});
+  } else if (size >= 4) {
+    copy_ends(std::integral_constant<std::size_t, 4>{});
+  } else if (size > 0) {
+    to[0] = bytes[0];
+    to[size / 2] = bytes[size / 2];
+    to[size - 1] = bytes[size - 1];
   }
 }
 
@@ -86,7 +99,7 @@ class PairSink {
 
   // The flags tell whether the key and the value can be views of the input.
   template <bool KeyIsText, bool ValueIsText>
-  void add(std::string_view key, std::string_view value) {
+  [[gnu::always_inline]] void add(std::string_view key, std::string_view value) {
     if (staged_ + key.size() + value.size() > staging_size) [[unlikely]] {
       drain();
       if (key.size() + value.size() > staging_size) return add_large(key, value);
@@ -112,7 +125,7 @@ class PairSink {
 
  private:
   template <bool IsText>
-  const char* keep(std::string_view bytes) {
+  [[gnu::always_inline]] const char* keep(std::string_view bytes) {
     if constexpr (IsText) {
       const auto distance = reinterpret_cast<std::uintptr_t>(bytes.data()) -
                             reinterpret_cast<std::uintptr_t>(input_.data());

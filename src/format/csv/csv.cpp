@@ -52,7 +52,7 @@ void CsvHeader::append_cell(std::string& row, std::string_view cell) const {
 
 struct Csv::Reading {
   void read_start(Cursor& in, const CsvOptions& options);
-  void parse_row(Cursor& in);
+  void parse_long_row(Cursor& in);
   bool is_repeated_header() const;
   bool may_be_several_rows() const;
   std::string problem_of_row(const CsvOptions& options) const;
@@ -114,7 +114,8 @@ void Csv::Reading::check_next_split(Cursor& in) const {
       "stray quote before it, or give a --split-size larger than the file");
 }
 
-void Csv::Reading::parse_row(Cursor& in) {
+// For one that goes past the bytes in memory.
+void Csv::Reading::parse_long_row(Cursor& in) {
   std::string_view bytes = in.peek(1);
   for (bool reach_end = false; !row.parse(bytes, reach_end);) {
     if (bytes.size() > in.record_limit()) {
@@ -132,6 +133,7 @@ void Csv::Reading::parse_row(Cursor& in) {
 // As where files were joined. With one column it could well be data.
 bool Csv::Reading::is_repeated_header() const {
   return header.names.size() > 1 && !header.text.empty() &&
+         (row.text[0] == header.text[0] || row.text[0] == detail::byte_order_mark[0]) &&
          detail::without_marks(row.text) == header.text;
 }
 
@@ -205,7 +207,7 @@ bool Csv::read(Cursor& in, CsvRow& row) {
   detail::RowParser& parsed = state.row;
   do {
     if (in.done()) return state.check_next_split(in), false;
-    state.parse_row(in);
+    if (!parsed.parse(in.peek(1), false)) state.parse_long_row(in);
     in.mark(in.offset(), 1);
     in.skip(parsed.size());
   } while (!options_.every_row && (parsed.is_empty() || state.is_repeated_header()));

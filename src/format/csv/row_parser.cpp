@@ -102,8 +102,7 @@ void RowParser::remove_quotes() {
   }
 }
 
-bool RowParser::is_empty() const {
-  if (!cells[0].empty() && cells[0][0] > ' ') return false;
+bool RowParser::has_no_text() const {
   // See CsvHeader::keep_if_empty().
   return filled_cells() == 0 && !(has_quotes && (cells.size() == 1 || text.rfind('"') == 1));
 }

@@ -27,7 +27,7 @@ class RowParser {
 
   std::size_t size() const { return text.size() + ending.size(); }
   // It has nothing but separators and spaces.
-  bool is_empty() const;
+  bool is_empty() const { return (cells[0].empty() || cells[0][0] <= ' ') && has_no_text(); }
   std::size_t filled_cells() const;
 
   CsvSyntax syntax;
@@ -41,6 +41,7 @@ class RowParser {
  private:
   std::size_t pass_quoted(std::string_view bytes, std::size_t open);
   void remove_quotes();
+  bool has_no_text() const;
 
   decltype(Scanner::csv_masks) find_ = scanner().csv_masks;
   std::string unquoted_;

@@ -48,50 +48,42 @@ void CursorReader::start(std::uint64_t begin, std::uint64_t end) {
     check_text_head(*stream_, true);
     peek(text_start(*stream_));
     skip(text_start(*stream_));
-    end_ = std::max(end_, next_ + 1);  // the first record counts as at 0
+    end_ = std::max(end_, offset_ + 1);  // the first record counts as at 0
   }
   reader_->start(*this);
 }
 
 std::optional<Records> CursorReader::read(Unit /*unit*/) {
-  mark(offset(), 1);
-  const void* record = reader_->next(*this);
-  if (record == nullptr) return std::nullopt;
-  // A record is known by its offset, so those of a planned split are numbered.
-  if (!split_name_.empty() && buffer_offset_++ == end_)
-    fail(begin_, "the split " + quote(split_name_) + " has more records than its planned size");
-  return Records{{}, marked_offset_, {&span_, 1}, record};
+  Records records{.spans = {&span_, 1}};
+  return next_record(records) ? std::optional(records) : std::nullopt;
 }
 
-std::string_view CursorReader::peek(std::size_t size) {
-  while (filled_ - next_ < size && stream_ && buffer_offset_ + filled_ < stream_->size()) {
-    if (filled_ - next_ > record_limit() + lookahead) {
+void CursorReader::fail_too_many_records() const {
+  fail(begin_, "the split " + quote(split_name_) + " has more records than its planned size");
+}
+
+void CursorReader::fill(std::size_t size) {
+  while (ahead_.size() < size && stream_ && offset_ + ahead_.size() < stream_->size()) {
+    const std::size_t held = ahead_.size();
+    if (held > record_limit() + lookahead) {
       fail(offset(),
            fmt::format("the record is longer than the limit of {} (an eighth of --memory, "
                        "and 512 MiB at most); raise --memory{}",
                        format_bytes(record_limit()), hint_at_long_record(head())));
     }
-    if (next_ > 0) std::memmove(buffer_.data(), buffer_.data() + next_, filled_ - next_);
-    buffer_offset_ += next_;
-    filled_ -= std::exchange(next_, 0);
+    if (ahead_.data() != buffer_.data()) std::memmove(buffer_.data(), ahead_.data(), held);
     // Past the split only the last record's tail is wanted, and that is usually short.
-    const std::uint64_t position = buffer_offset_ + filled_;
-    const std::uint64_t useful = 4 * KiB + (position < end_ ? end_ - position : filled_);
-    filled_ +=
-        stream_->read_at(position, buffer_.data() + filled_, std::min(useful, budget_.transfer()));
+    const std::uint64_t position = offset_ + held;
+    const std::uint64_t useful = 4 * KiB + (position < end_ ? end_ - position : held);
+    const std::size_t added =
+        stream_->read_at(position, buffer_.data() + held, std::min(useful, budget_.transfer()));
+    ahead_ = {buffer_.data(), held + added};
   }
-  return {buffer_.data() + next_, filled_ - next_};
-}
-
-void CursorReader::skip(std::size_t size) {
-  if (size > filled_ - next_)
-    throw std::logic_error("a reader skipped bytes that it had not peeked at");
-  next_ += size;
 }
 
 void CursorReader::seek(std::uint64_t offset) {
-  buffer_offset_ = offset;
-  next_ = filled_ = 0;
+  offset_ = offset;
+  ahead_ = {buffer_.data(), 0};
 }
 
 std::string CursorReader::read_at(std::uint64_t offset, std::size_t size) {
@@ -126,14 +118,9 @@ void CursorReader::skip_to_line() {
   if (begin_ == 0) return;
   for (seek(begin_ - 1); !done();) {
     const std::size_t feed = peek(1).find('\n');
-    skip(feed == std::string_view::npos ? filled_ - next_ : feed + 1);
+    skip(feed == std::string_view::npos ? ahead_.size() : feed + 1);
     if (feed != std::string_view::npos) return;
   }
-}
-
-void CursorReader::mark(std::uint64_t offset, std::uint64_t records) {
-  marked_offset_ = offset;
-  marked_records_ = records;
 }
 
 void CursorReader::fail(std::uint64_t offset, const std::string& why) const {
