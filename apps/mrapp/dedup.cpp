@@ -24,9 +24,36 @@ using Hash = std::array<std::uint64_t, 2>;
 constexpr Hash blank_line{};
 constexpr Hash file_ends{0, 1};
 
+// Most repeated lines are of a few kinds. Those that a map has lately seen itself need no shuffle:
+// it lists them in a file beside those of the reducers.
+class RecentRepeats {
+ public:
+  bool drop(const Hash& hash, const Position& position, mr::Task& task) {
+    if (recent_.empty()) recent_.resize(std::size_t{1} << bits);
+    Hash& seen = recent_[hash[0] >> (64 - bits)];
+    if (seen[0] != hash[0] || seen[1] != hash[1]) return seen = hash, false;
+    store_position(listed_.emplace_back().data(), position);
+    if (listed_.size() == 16384) write(task);
+    return true;
+  }
+  void write(mr::Task& task) {
+    if (listed_.empty()) return;
+    task.write_side_file("repeats-" + std::to_string(task.task_index()),
+                         {listed_[0].data(), listed_.size() * position_size});
+    task.count("dropped", std::ssize(listed_));
+    listed_.clear();
+  }
+
+ private:
+  static constexpr unsigned bits = 15;
+  std::vector<Hash> recent_;
+  std::vector<std::array<char, position_size>> listed_;
+};
+
 struct EmitHashes {
   ComparedText compared;
   FileRuns files;
+  RecentRepeats recent;
 
   static auto noting_to(auto& out) {
     return [&out](const Position& start, const std::string& /*name*/, std::uint64_t end) {
@@ -41,11 +68,14 @@ struct EmitHashes {
     const auto text = compared.of(record);
     if (!text) return out.count("kept_null");
     // The seed keeps the string "1" apart from the number.
-    const auto hash =
+    const auto [low, high] =
         XXH3_128bits_withSeed(text->text.data(), text->text.size(), text->is_string ? 1 : 0);
-    out.emit(Hash{hash.high64, hash.low64}, position);
+    if (!recent.drop({high, low}, position, out)) out.emit(Hash{high, low}, position);
   }
-  void teardown(auto& out) { files.finish(noting_to(out)); }
+  void teardown(auto& out) {
+    recent.write(out);
+    files.finish(noting_to(out));
+  }
 };
 
 void write_repeats(const Hash& hash, mr::Values<Position, Hash>& positions, mr::ReduceOutput& out) {
@@ -55,11 +85,13 @@ void write_repeats(const Hash& hash, mr::Values<Position, Hash>& positions, mr::
     return index.finish(out);
   }
   bool first = hash != blank_line;
+  std::int64_t dropped = 0;
   for (const Position& position : positions) {
     if (std::exchange(first, false)) continue;
     out.write(to_bytes(position));
-    out.count("dropped");
+    ++dropped;
   }
+  if (dropped > 0) out.count("dropped", dropped);
 }
 
 // With a number of parts, it emits each record under its offset in all the input.

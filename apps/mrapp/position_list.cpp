@@ -9,12 +9,16 @@
 
 namespace mrapp {
 
-std::string to_bytes(const Position& position) {
+void store_position(char* to, const Position& position) {
   const std::uint32_t file = htobe32(position.first);
   const std::uint64_t offset = htobe64(position.second);
+  std::memcpy(to, &file, sizeof file);
+  std::memcpy(to + sizeof file, &offset, sizeof offset);
+}
+
+std::string to_bytes(const Position& position) {
   std::string bytes(position_size, '\0');
-  std::memcpy(bytes.data(), &file, sizeof file);
-  std::memcpy(&bytes[sizeof file], &offset, sizeof offset);
+  store_position(bytes.data(), position);
   return bytes;
 }
 

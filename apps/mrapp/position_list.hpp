@@ -11,6 +11,7 @@ using Position = std::pair<std::uint32_t, std::uint64_t>;
 
 inline constexpr std::size_t position_size = 12;
 // Big-endian, so that the bytes sort as the positions do.
+void store_position(char* to, const Position& position);
 std::string to_bytes(const Position& position);
 Position position_in(const char* bytes);
 

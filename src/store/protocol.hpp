@@ -206,6 +206,11 @@ struct Write {
   bool last = false;
   MR_FIELDS(chunk, offset, last)
 };
+// The bulk has all their bytes, in order.
+struct WriteWhole {
+  std::vector<ChunkRef> chunks;
+  MR_FIELDS(chunks)
+};
 struct Extend {
   ChunkName chunk;
   Version least = 0;

@@ -55,6 +55,20 @@ std::vector<std::string> TransferService::run(const TransferRequest& request) co
 void TransferService::put(const TransferRequest& request) const {
   std::vector<DiskId> neighbours;
   std::vector<std::future<Reply>> created;
+  // Small files are written together, so that they share their waits for the disks.
+  std::vector<of_master::Create> small;
+  std::vector<std::string> contents;
+  std::size_t small_bytes = 0;
+  const auto write_small = [&] {
+    const auto chunks =
+        client_.write_small_chunks(std::exchange(contents, {}), request.replicas, neighbours);
+    for (std::size_t i = 0; i < chunks.size(); ++i) {
+      neighbours = small[i].chunks.emplace_back(chunks[i]).disks;
+      created.push_back(client_.channel().start(0, small[i]));
+    }
+    small.clear();
+    small_bytes = 0;
+  };
   for (Transfer transfer : request.transfers) {
     const File file = File::open(transfer.local);
     if (transfer.size == transfer.file_size) transfer.changed_ns = file.status().changed_ns;
@@ -64,7 +78,12 @@ void TransferService::put(const TransferRequest& request) const {
       if (file.read_at(transfer.offset + offset, to.data(), to.size()) != to.size())
         require_unchanged({}, transfer, transfer.local);
     };
-    if (transfer.size > 0) {
+    const bool is_small = transfer.size > 0 && transfer.size <= piece_size / 4;
+    if (small_bytes + transfer.size > piece_size) write_small();
+    if (is_small) {
+      fill(0, contents.emplace_back(transfer.size, '\0'));
+      small_bytes += transfer.size;
+    } else if (transfer.size > 0) {
       create.chunks.push_back(client_.write_chunk(static_cast<std::uint32_t>(transfer.size), fill,
                                                   request.replicas, neighbours));
       neighbours = create.chunks[0].disks;
@@ -72,8 +91,13 @@ void TransferService::put(const TransferRequest& request) const {
       throw Fatal(quote(transfer.local) + " does not tell its size; copy it to an ordinary file");
     }
     require_unchanged(file.status(), transfer, transfer.local);
-    created.push_back(client_.channel().start(0, create));
+    if (is_small) {
+      small.push_back(std::move(create));
+    } else {
+      created.push_back(client_.channel().start(0, create));
+    }
   }
+  write_small();
   for (auto& reply : created) reply.get().check();
 }
 

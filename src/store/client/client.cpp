@@ -229,7 +229,65 @@ std::vector<DiskId> Client::send_chunk(const ChunkRef& chunk, const Fill& fill,
 
 ChunkRef Client::write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
                              const std::vector<DiskId>& neighbours) {
-  ChunkRef written{{}, size};
+  return add_replicas({{}, size}, fill, replicas, neighbours);
+}
+
+std::vector<ChunkRef> Client::write_small_chunks(const std::vector<std::string>& contents,
+                                                 std::uint32_t replicas,
+                                                 std::vector<DiskId> neighbours) {
+  std::vector<std::future<Reply>> allocations;
+  std::vector<ChunkRef> chunks;
+  for (const std::string& bytes : contents) {
+    const of_master::Allocate allocate{
+        {{}, static_cast<std::uint32_t>(bytes.size())}, replicas, neighbours, own_disk()};
+    if (chunks.empty()) {
+      neighbours = chunks.emplace_back(channel_->ask_master(allocate)).disks;
+    } else {
+      allocations.push_back(channel_->start(0, allocate));
+    }
+  }
+  for (auto& allocation : allocations) {
+    const Reply reply = channel_->wait(std::move(allocation));
+    reply.check();
+    chunks.push_back(reply.as<ChunkRef>());
+  }
+
+  std::map<DiskId, std::pair<of_disk::WriteWhole, std::string>> writes;
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    for (const DiskId disk : chunks[i].disks) {
+      writes[disk].first.chunks.push_back(chunks[i]);
+      writes[disk].second += contents[i];
+    }
+  }
+  std::vector<std::tuple<DiskId, Rank, std::future<Reply>>> sent;
+  for (auto& [disk, write] : writes) {
+    const Rank rank = rank_for(disk);
+    sent.emplace_back(
+        disk, rank,
+        channel_->start(rank, write.first, std::make_shared<std::string>(std::move(write.second))));
+  }
+  std::set<DiskId> failed;
+  for (auto& [disk, rank, answer] : sent) {
+    const Reply reply = channel_->wait(std::move(answer));
+    if (!reply.fault) continue;
+    report_bad_replica(0, rank, reply);
+    failed.insert(disk);
+  }
+
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    const auto lost =
+        std::erase_if(chunks[i].disks, [&](DiskId disk) { return failed.contains(disk); });
+    if (lost == 0 && !chunks[i].disks.empty()) continue;
+    const auto fill = [&](std::uint32_t offset, std::span<char> to) {
+      contents[i].copy(to.data(), to.size(), offset);
+    };
+    chunks[i] = add_replicas(chunks[i], fill, replicas, neighbours);
+  }
+  return chunks;
+}
+
+ChunkRef Client::add_replicas(ChunkRef written, const Fill& fill, std::uint32_t replicas,
+                              const std::vector<DiskId>& neighbours) {
   std::string problem = "the nodes' disks are full, or do not answer";
   for (std::size_t tries = 0; tries <= layout_.disk_of_rank.size() + layout_.ranks_of_disk.size();
        ++tries) {

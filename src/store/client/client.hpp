@@ -36,6 +36,9 @@ class Client final : public FileSystem, public std::enable_shared_from_this<Clie
   // 0 replicas is the store's default. The chunk is in no file until the master is told.
   ChunkRef write_chunk(std::uint32_t size, const Fill& fill, std::uint32_t replicas,
                        const std::vector<DiskId>& neighbours = {});
+  // The same for several, which together should be about a piece. None may be empty.
+  std::vector<ChunkRef> write_small_chunks(const std::vector<std::string>& contents,
+                                           std::uint32_t replicas, std::vector<DiskId> neighbours);
   // As ChunkFile::read, from the first replica that can be. `local` keeps this node's open.
   // Returns false if none can.
   bool read_chunk(const ChunkRef& chunk, std::uint32_t offset, std::span<char> to,
@@ -63,6 +66,8 @@ class Client final : public FileSystem, public std::enable_shared_from_this<Clie
 
  private:
   std::vector<DiskId> send_chunk(const ChunkRef& chunk, const Fill& fill, std::string& problem);
+  ChunkRef add_replicas(ChunkRef written, const Fill& fill, std::uint32_t replicas,
+                        const std::vector<DiskId>& neighbours);
   void write_file(const std::string& path, std::uint64_t size,
                   const std::function<void(std::uint64_t, std::span<char>)>& fill);
 

@@ -50,6 +50,10 @@ ChunkServer::ChunkServer(RpcEndpoint& endpoint, std::shared_ptr<WatchedDisk> wat
                        [writer = random_number()](auto& disk, auto& write, auto& bulk) {
                          disk.write(write.chunk, writer, write.offset, *bulk, write.last);
                        });
+  serve_on_disk<WriteWhole>([this](auto&) -> Executor& { return writes_[whole_writes_++ % 2]; },
+                            [writer = random_number()](auto& disk, auto& write, auto& bulk) {
+                              disk.write_whole(write.chunks, writer, *bulk);
+                            });
   serve_on_disk<Extend>(first_writer, [](const Disk& disk, const Extend& extend, const Bulk& bulk) {
     disk.append(extend.chunk, extend.least, extend.offset, *bulk);
   });

@@ -30,6 +30,7 @@ class ChunkServer {
   std::shared_ptr<WatchedDisk> disk_;
   std::shared_ptr<Client> client_;
   std::atomic<bool> stopping_{false};
+  std::size_t whole_writes_ = 0;
   Executor reads_{false};
   std::array<Executor, 2> writes_{Executor(false), Executor(false)};
   std::optional<AppendSequencer> appends_;

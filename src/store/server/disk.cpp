@@ -125,29 +125,64 @@ ChunkFile Disk::open(const ChunkName& chunk) const {
   }
 }
 
-void Disk::write(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
-                 std::string_view bytes, bool last) const {
-  if (offset == 0) make_directory();
-  const std::string staged = join(temporary_, fmt::format("{:016x}-{:x}", chunk.id, writer));
+std::string Disk::staged_path(const ChunkName& chunk, std::uint64_t writer) const {
+  return join(temporary_, fmt::format("{:016x}-{:x}", chunk.id, writer));
+}
+
+ChunkFile Disk::stage(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
+                      std::string_view bytes) const {
+  const std::string staged = staged_path(chunk, writer);
   DiskWatchdog::step();
-  try {
-    // After a piece that failed there is no file, so the later ones fail too.
-    ChunkFile file(offset == 0 ? File::create(staged, 0600) : File::change(staged), config_,
-                   chunk.id);
-    if (offset == 0) file.set_version(chunk.version);
-    file.write(offset, bytes);
-    DiskWatchdog::long_step();
-    if (!last) return file.file().start_writeback();
-    file.sync();
-    file.file().close();
-    DiskWatchdog::step();
-    rename_path(staged, path_of(chunk));
-    DiskWatchdog::long_step();
-    sync_directory(directory_);
-  } catch (const std::runtime_error&) {
-    try_remove(staged);
-    throw;
+  // After a piece that failed there is no file, so the later ones fail too.
+  ChunkFile file(offset == 0 ? File::create(staged, 0600) : File::change(staged), config_,
+                 chunk.id);
+  if (offset == 0) file.set_version(chunk.version);
+  file.write(offset, bytes);
+  DiskWatchdog::long_step();
+  file.file().start_writeback();
+  return file;
+}
+
+// For one that is synced. It is durable once the directory is synced.
+void Disk::publish(const ChunkName& chunk, ChunkFile& staged) const {
+  staged.file().close();
+  DiskWatchdog::step();
+  rename_path(staged.file().path(), path_of(chunk));
+}
+
+void Disk::write(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
+                 std::string_view bytes, bool last) const try {
+  if (offset == 0) make_directory();
+  ChunkFile file = stage(chunk, writer, offset, bytes);
+  if (!last) return;
+  file.sync();
+  publish(chunk, file);
+  DiskWatchdog::long_step();
+  sync_directory(directory_);
+} catch (const std::runtime_error&) {
+  try_remove(staged_path(chunk, writer));
+  throw;
+}
+
+void Disk::write_whole(std::span<const ChunkRef> chunks, std::uint64_t writer,
+                       std::string_view bytes) const try {
+  constexpr std::size_t most_open = 16;
+  make_directory();
+  for (std::size_t first = 0; first < chunks.size(); first += most_open) {
+    std::vector<ChunkFile> files;
+    for (const ChunkRef& chunk :
+         chunks.subspan(first, std::min(most_open, chunks.size() - first))) {
+      files.push_back(stage(chunk, writer, 0, bytes.substr(0, chunk.length)));
+      bytes.remove_prefix(chunk.length);
+    }
+    for (ChunkFile& file : files) file.sync();
+    for (std::size_t i = 0; i < files.size(); ++i) publish(chunks[first + i], files[i]);
   }
+  DiskWatchdog::long_step();
+  sync_directory(directory_);
+} catch (const std::runtime_error&) {
+  for (const ChunkRef& chunk : chunks) try_remove(staged_path(chunk, writer));
+  throw;
 }
 
 void Disk::append(const ChunkName& chunk, Version least, std::uint32_t offset,

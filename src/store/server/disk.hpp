@@ -35,6 +35,9 @@ class Disk {
   // number, since a rank that was taken for dead may be writing the same chunk.
   void write(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
              std::string_view bytes, bool last) const;
+  // The same for small chunks, whose syncs then overlap. `bytes` has them all, in order.
+  void write_whole(std::span<const ChunkRef> chunks, std::uint64_t writer,
+                   std::string_view bytes) const;
   // `chunk.version` is that of the lease, and `least` the one that the replica must have already.
   void append(const ChunkName& chunk, Version least, std::uint32_t offset,
               std::string_view bytes) const;
@@ -42,6 +45,10 @@ class Disk {
 
  private:
   std::string path_of(const ChunkName& chunk) const;
+  std::string staged_path(const ChunkName& chunk, std::uint64_t writer) const;
+  ChunkFile stage(const ChunkName& chunk, std::uint64_t writer, std::uint32_t offset,
+                  std::string_view bytes) const;
+  void publish(const ChunkName& chunk, ChunkFile& staged) const;
 
   Config config_;
   std::string directory_;
