@@ -14,6 +14,7 @@ import resilience
 import scale
 import speed
 import store
+import survey
 import tables
 from harness import Results
 from plot import plot
@@ -27,7 +28,7 @@ BENCHMARKS = {each.__name__: each for each in [
     scale.many_ranks, scale.many_maps, scale.master_load, scale.slow_disk, scale.simulation,
     tables.table, tables.table_load, tables.table_large, in_python.python_wordcount,
     in_python.python_reducer, in_python.python_json, in_python.python_parquet, in_python.python_overhead,
-    everyday.group, everyday.sort_by, everyday.near, regression.against]}
+    everyday.group, everyday.sort_by, everyday.near, survey.survey, regression.against]}
 
 
 def main() -> None:

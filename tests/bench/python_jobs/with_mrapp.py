@@ -29,6 +29,9 @@ elif work == "wordcount_in_python":
 elif work == "json":
     job.map(wanted, reader=mrapp.JsonLines())
     job.reduce(mrapp.sum)
+elif work == "url":
+    job.map(lambda page: [(page["url"], page["field_7"])], reader=mrapp.JsonLines())
+    job.reduce(mrapp.mean)
 elif work == "parquet":
     job.map_batches(lambda batch: (batch["key"], batch["amount"]), reader=mrapp.Parquet(["key", "amount"]))
     job.reduce(mrapp.sum, writer=mrapp.Parquet(["key", "amount"]))
