@@ -14,7 +14,16 @@ namespace mr {
 // with std::plus as the combiner it gives the same result at any split size.
 class ExactSum {
  public:
-  ExactSum() = default;
+  ExactSum() {}  // NOLINT(modernize-use-equals-default): that would zero all the digits
+  ExactSum(const ExactSum& other) { *this = other; }
+  ExactSum& operator=(const ExactSum& other) {
+    first_ = other.first_;
+    last_ = other.last_;
+    uncarried_ = other.uncarried_;
+    not_finite_ = other.not_finite_;
+    for (std::size_t i = first_; i < last_; ++i) digits_[i] = other.digits_[i];
+    return *this;
+  }
   ExactSum(double term) { *this += term; }  // NOLINT(google-explicit-constructor): emit(key, 0.5)
   // A double would round it.
   template <std::integral Whole>
@@ -32,17 +41,18 @@ class ExactSum {
 
   template <class Archive>
   void serialize(Archive& archive, unsigned /*version*/) {
-    if (Archive::is_loading::value) digits_ = {};
     archive& first_& last_& not_finite_& uncarried_;
     for (std::size_t i = first_; i < last_; ++i) archive& digits_.at(i);
   }
 
  private:
   static constexpr std::uint8_t digit_count = 68;
+  void cover(std::uint8_t first, std::uint8_t last);
   void carry();
 
-  // Signed base-2^32 digits, in units of the least subnormal. Zero outside [first_, last_).
-  std::array<std::int64_t, digit_count> digits_{};
+  // Signed base-2^32 digits, in units of the least subnormal. Those outside [first_, last_)
+  // count as zero, and are never read.
+  std::array<std::int64_t, digit_count> digits_;
   std::uint8_t first_ = digit_count;
   std::uint8_t last_ = 0;
   std::uint32_t uncarried_ = 0;  // bounds each digit, in units of 2^32

@@ -15,10 +15,14 @@ inline std::size_t whole_lines(std::string_view bytes) {
 
 // Calls visit(line), without the ending.
 void for_each_line(std::string_view block, const auto& visit) {
-  const bool only_feeds = block.find('\r') == std::string_view::npos;
-  while (!block.empty()) {
-    const std::size_t size =
-        std::min(only_feeds ? block.find('\n') : block.find_first_of("\r\n"), block.size());
+  // Each kind of ending is sought again only once it has been passed.
+  const auto next = [&](char ending) {
+    return block.data() + std::min(block.find(ending), block.size());
+  };
+  for (const char *feed = next('\n'), *carriage_return = next('\r'); !block.empty();) {
+    if (feed < block.data()) feed = next('\n');
+    if (carriage_return < block.data()) carriage_return = next('\r');
+    const auto size = static_cast<std::size_t>(std::min(feed, carriage_return) - block.data());
     visit(block.substr(0, size));
     block.remove_prefix(size);
     block.remove_prefix(block.starts_with("\r\n") ? 2 : std::min<std::size_t>(block.size(), 1));

@@ -39,9 +39,15 @@ class KeyFields {
 
 // As Java: h = 31 h + byte, with signed bytes.
 inline std::uint32_t java_hash(std::string_view bytes, std::uint32_t hash) {
-  for (const char byte : bytes)
-    hash = 31 * hash + static_cast<std::uint32_t>(static_cast<signed char>(byte));
-  return hash;
+  const auto add = [](std::uint32_t sum, std::string_view piece) {
+    for (const char byte : piece)
+      sum = 31 * sum + static_cast<std::uint32_t>(static_cast<signed char>(byte));
+    return sum;
+  };
+  // The sums of four bytes do not wait for each other.
+  for (; bytes.size() >= 4; bytes.remove_prefix(4))
+    hash = hash * (31 * 31 * 31 * 31) + add(0, {bytes.data(), 4});
+  return add(hash, bytes);
 }
 
 }  // namespace mrapp

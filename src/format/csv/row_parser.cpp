@@ -35,11 +35,12 @@ bool RowParser::parse(std::string_view bytes, bool reach_end) {
   const char* const data = bytes.data();
   const char separator = syntax.separator;
   std::size_t cell = 0;
+  bool cells_have_quotes = false;
   const auto end_row = [&](std::size_t at, std::size_t ending_size) {
     cells.emplace_back(data + cell, at - cell);
     text = {data, at};
     ending = {data + at, ending_size};
-    if (has_quotes) remove_quotes();
+    if (cells_have_quotes) remove_quotes();
     return true;
   };
 
@@ -65,6 +66,17 @@ bool RowParser::parse(std::string_view bytes, bool reach_end) {
       }
       if (at != cell || !syntax.quotes) continue;
       has_quotes = true;
+      // Usually the next quote is near, and a separator follows it.
+      const std::uint64_t later = others & (others - 1);
+      const std::uint64_t next = later & -later;
+      if ((next << 1U & separators) != 0 && data[first_of(next)] == '"') {
+        cells.emplace_back(data + at + 1, first_of(next) - at - 1);
+        cell = first_of(next) + 2;
+        separators &= -(next << 2U);
+        others = later;
+        continue;
+      }
+      cells_have_quotes = true;
       const std::size_t after = pass_quoted(bytes, at);
       is_unclosed = after == std::string_view::npos;
       if (after - window >= 64) {

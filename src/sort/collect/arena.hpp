@@ -34,7 +34,9 @@ class Arena {
     return {header + header_size, header + header_size + key_size, key_size,
             load<std::uint32_t>(header + 4)};
   }
-  void prefetch(std::uint32_t offset) const { __builtin_prefetch(bytes_.data() + offset); }
+  [[gnu::always_inline]] void prefetch(std::uint32_t offset) const {
+    __builtin_prefetch(bytes_.data() + offset);
+  }
 
   // Calls visit(offset, pair) for each, in order.
   template <class Visit>

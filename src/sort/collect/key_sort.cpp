@@ -5,6 +5,8 @@ namespace {
 
 __uint128_t number_of(const SortEntry& entry) { return __uint128_t{entry.hi} << 64U | entry.lo; }
 
+constexpr int fetched_ahead = 48;
+
 // Counting the smaller entries takes no branch, which on a few beats any cleverer sort.
 constexpr std::size_t few = 16;
 void sort_few(std::span<SortEntry> entries) {
@@ -31,7 +33,8 @@ std::uint32_t KeySorter::common_depth(const Tie& tie) const {
   const Pair first = arena_.at(offset_in(tie.entries[0]));
   std::size_t common = first.key_size - tie.depth;
   for (std::size_t i = 1; i < tie.entries.size() && common > 0; ++i) {
-    if (i + 16 < tie.entries.size()) arena_.prefetch(offset_in(tie.entries[i + 16]) + tie.depth);
+    if (i + fetched_ahead < tie.entries.size())
+      arena_.prefetch(offset_in(tie.entries[i + fetched_ahead]) + tie.depth);
     const Pair other = arena_.at(offset_in(tie.entries[i]));
     common = common_prefix(first.key_data + tie.depth, other.key_data + tie.depth,
                            std::min<std::size_t>(common, other.key_size - tie.depth));
@@ -47,7 +50,7 @@ void KeySorter::break_open_tie(std::span<SortEntry> entries) {
     const std::uint32_t depth = common_depth(tie);
     SortEntry* const end = tie.entries.data() + tie.entries.size();
     for (SortEntry& entry : tie.entries) {
-      if (end - &entry > 16) arena_.prefetch(offset_in((&entry)[16]) + depth);
+      if (end - &entry > fetched_ahead) arena_.prefetch(offset_in((&entry)[fetched_ahead]) + depth);
       entry = make_entry(offset_in(entry), arena_.at(offset_in(entry)), depth);
     }
     sort_entries(tie.entries);

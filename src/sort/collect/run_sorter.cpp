@@ -10,6 +10,9 @@
 namespace mr::detail {
 namespace {
 
+constexpr std::size_t lookahead = 24;
+constexpr std::size_t most_fetched = 4096;  // of the pairs of a tie, before it is broken
+
 std::uint32_t hash_partition(std::string_view key, std::uint32_t partitions) {
   return static_cast<std::uint32_t>((checksum(key) >> 32U) * partitions >> 32U);
 }
@@ -164,9 +167,17 @@ void RunSorter::write_witnesses() {
   }
 }
 
+// GCC drops a call that does nothing but prefetch.
+[[gnu::always_inline]] inline void RunSorter::fetch_after(const SortEntry& entry,
+                                                          const SortEntry* end) const {
+  if (static_cast<std::size_t>(end - &entry) <= 2 * lookahead) return;
+  const std::uint32_t offset = offset_in((&entry)[2 * lookahead]);
+  arena_.prefetch(offset);
+  arena_.prefetch(offset + 64);
+}
+
 // Ties are broken just before they are written, while their pairs are in the cache.
 void RunSorter::write_segment(std::span<SortEntry> entries, bool combine) {
-  constexpr std::size_t lookahead = 24;
   // The cache lines that a usual pair may touch.
   const std::size_t reach = std::min<std::size_t>(arena_.size() / arena_.count() + 64, 320);
   sorter_.sort_entries(entries);
@@ -175,7 +186,7 @@ void RunSorter::write_segment(std::span<SortEntry> entries, bool combine) {
   const SortEntry* fetched = entries.data();
   for (SortEntry* first = entries.data(); first < end;) {
     const std::span tie(first, end_of_tie(first, end));
-    const std::size_t ahead = std::min<std::size_t>(tie.size(), 4096) + lookahead;
+    const std::size_t ahead = std::min<std::size_t>(tie.size(), most_fetched) + lookahead;
     fetched = std::max<const SortEntry*>(fetched, first);
     for (; fetched < end && static_cast<std::size_t>(fetched - first) < ahead; ++fetched) {
       for (std::uint32_t at = 0; at < reach; at += 64) arena_.prefetch(offset_in(*fetched) + at);
@@ -185,6 +196,7 @@ void RunSorter::write_segment(std::span<SortEntry> entries, bool combine) {
       write_combined(tie);
     } else {
       for (const SortEntry& entry : tie) {
+        if (tie.size() > most_fetched) fetch_after(entry, end);
         const Pair pair = arena_.at(offset_in(entry));
         write_pair(pair.key(), pair.value());
       }
@@ -201,6 +213,8 @@ void RunSorter::write_combined(std::span<const SortEntry> entries) {
     std::size_t taken = subject_.value_size;
     bool started = false;
     for (; next < entries.size(); ++next) {
+      if (entries.size() > most_fetched)
+        fetch_after(entries[next], entries.data() + entries.size());
       const Pair pair = arena_.at(offset_in(entries[next]));
       taken += pair.value_size;
       if (pair.key() != subject_.key() || taken > combined_limit_) break;

@@ -48,6 +48,7 @@ class RunSorter {
   void end_segment(std::uint32_t partition);
   void write_witnesses();
   void write_segment(std::span<SortEntry> entries, bool combine);
+  void fetch_after(const SortEntry& entry, const SortEntry* end) const;
   void write_combined(std::span<const SortEntry> entries);
   void write_pair(std::string_view key, std::string_view value);
 

@@ -166,7 +166,7 @@ void Disk::write(const ChunkName& chunk, std::uint64_t writer, std::uint32_t off
 
 void Disk::write_whole(std::span<const ChunkRef> chunks, std::uint64_t writer,
                        std::string_view bytes) const try {
-  constexpr std::size_t most_open = 16;
+  constexpr std::size_t most_open = 32;
   make_directory();
   for (std::size_t first = 0; first < chunks.size(); first += most_open) {
     std::vector<ChunkFile> files;
