@@ -120,7 +120,7 @@ class PairSink {
 
   std::string_view input_;  // does not change before the next drain(), so views need no copy
   std::size_t count_ = 0;
-  std::size_t staged_ = 0;
+  std::uint32_t staged_ = 0;
   std::array<Pair, batch_size> batch_;
 
  private:
@@ -132,7 +132,7 @@ class PairSink {
       if (distance < input_.size()) return bytes.data();
     }
     char* copy = staging_.data() + staged_;
-    staged_ += bytes.size();
+    staged_ += static_cast<std::uint32_t>(bytes.size());
     copy_bytes(copy, bytes);
     return copy;
   }
