@@ -16,9 +16,14 @@ class ComparedText {
   }
 
   // Empty if the field has no value, which says nothing of whether two records are the same.
-  std::optional<mr::Json::Field> of(const InputRecord& record) {
-    if (field_.empty())
-      return {{record.row != nullptr ? record.rows->plain_text_of(*record.row) : record.text}};
+  [[gnu::always_inline]] std::optional<mr::Json::Field> of(const InputRecord& record) {
+    if (field_.empty() && record.row == nullptr) return {{record.text}};
+    return of_parsed(record);
+  }
+
+ private:
+  std::optional<mr::Json::Field> of_parsed(const InputRecord& record) {
+    if (field_.empty()) return {{record.rows->plain_text_of(*record.row)}};
     if (record.row != nullptr) return named_cell(*record.row, 0, field_);
     document_.parse(record.text);
     const mr::Json::Field value = document_.at(field_);
@@ -26,7 +31,6 @@ class ComparedText {
     return value;
   }
 
- private:
   std::string field_;
   mr::Json document_;
 };

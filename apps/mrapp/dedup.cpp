@@ -24,30 +24,52 @@ using Hash = std::array<std::uint64_t, 2>;
 constexpr Hash blank_line{};
 constexpr Hash file_ends{0, 1};
 
-// Most repeated lines are of a few kinds. Those that a map has lately seen itself need no shuffle:
-// it lists them in a file beside those of the reducers.
+// A value is one position or more, each as the engine would encode it.
+using PackedPosition = std::array<char, position_size>;
+
+PackedPosition packed(const Position& position) {
+  PackedPosition bytes;
+  std::memcpy(bytes.data(), &position.first, sizeof position.first);
+  std::memcpy(&bytes[sizeof position.first], &position.second, sizeof position.second);
+  return bytes;
+}
+
+Position unpacked(std::string_view bytes) {
+  Position position;
+  std::memcpy(&position.first, bytes.data(), sizeof position.first);
+  std::memcpy(&position.second, &bytes[sizeof position.first], sizeof position.second);
+  return position;
+}
+
+void emit_position(const Hash& hash, const Position& position, auto& out) {
+  out.emit(hash, std::string_view(packed(position).data(), position_size));
+}
+
+// Most repeated lines are of a few kinds. Those that a map has lately seen itself need no sorting,
+// and go in bulk.
 class RecentRepeats {
  public:
-  bool drop(const Hash& hash, const Position& position, mr::Task& task) {
+  bool drop(const Hash& hash, const Position& position, auto& out) {
     if (recent_.empty()) recent_.resize(std::size_t{1} << bits);
     Hash& seen = recent_[hash[0] >> (64 - bits)];
     if (seen[0] != hash[0] || seen[1] != hash[1]) return seen = hash, false;
-    store_position(listed_.emplace_back().data(), position);
-    if (listed_.size() == 16384) write(task);
+    listed_.push_back(packed(position));
+    if (listed_.size() == 1024) emit(out);
     return true;
   }
-  void write(mr::Task& task) {
+  void emit(auto& out) {
     if (listed_.empty()) return;
-    task.write_side_file("repeats-" + std::to_string(task.task_index()),
-                         {listed_[0].data(), listed_.size() * position_size});
-    task.count("dropped", std::ssize(listed_));
+    out.emit(Hash{1, std::uint64_t{out.task_index()} << 32U | blocks_++},
+             std::string_view(listed_[0].data(), listed_.size() * position_size));
     listed_.clear();
   }
+  static bool is_bulk(const Hash& key) { return key[0] == 1; }
 
  private:
   static constexpr unsigned bits = 15;
   std::vector<Hash> recent_;
-  std::vector<std::array<char, position_size>> listed_;
+  std::vector<PackedPosition> listed_;
+  std::uint32_t blocks_ = 0;
 };
 
 struct EmitHashes {
@@ -57,41 +79,54 @@ struct EmitHashes {
 
   static auto noting_to(auto& out) {
     return [&out](const Position& start, const std::string& /*name*/, std::uint64_t end) {
-      out.emit(file_ends, {start.first, end});
+      emit_position(file_ends, {start.first, end}, out);
     };
   }
-  void operator()(const InputRecord& record, auto& out) {
+  [[gnu::always_inline]] void operator()(const InputRecord& record, auto& out) {
     if (deduplication.sets_parts())
       files.add(out, record.offset + record.text.size() + 1, noting_to(out));
     const Position position{out.file_index(), record.offset};
-    if (compared.is_blank(record)) return out.emit(blank_line, position);
+    if (compared.is_blank(record)) return emit_position(blank_line, position, out);
     const auto text = compared.of(record);
     if (!text) return out.count("kept_null");
     // The seed keeps the string "1" apart from the number.
     const auto [low, high] =
         XXH3_128bits_withSeed(text->text.data(), text->text.size(), text->is_string ? 1 : 0);
-    if (!recent.drop({high, low}, position, out)) out.emit(Hash{high, low}, position);
+    const Hash hash{high == 1 ? 2 : high, low};  // so that none is taken for bulk
+    if (!recent.drop(hash, position, out)) emit_position(hash, position, out);
   }
   void teardown(auto& out) {
-    recent.write(out);
+    recent.emit(out);
     files.finish(noting_to(out));
   }
 };
 
-void write_repeats(const Hash& hash, mr::Values<Position, Hash>& positions, mr::ReduceOutput& out) {
+void write_repeats(const Hash& hash, mr::Values<std::string_view, Hash>& values,
+                   mr::ReduceOutput& out) {
   if (hash == file_ends) {
     InputIndexWriter index;
-    for (const auto& [file, end] : positions) index.add({file, 0}, "", end, out);
+    for (const std::string_view value : values) {
+      const auto [file, end] = unpacked(value);
+      index.add({file, 0}, "", end, out);
+    }
     return index.finish(out);
   }
-  bool first = hash != blank_line;
+  bool first = hash != blank_line && !RecentRepeats::is_bulk(hash);
   std::int64_t dropped = 0;
-  for (const Position& position : positions) {
+  for (std::string_view value : values) {
     if (std::exchange(first, false)) continue;
-    out.write(to_bytes(position));
-    ++dropped;
+    for (PackedPosition bytes; !value.empty(); value.remove_prefix(position_size), ++dropped) {
+      store_position(bytes.data(), unpacked(value));
+      out.write(std::string_view(bytes.data(), bytes.size()));
+    }
   }
   if (dropped > 0) out.count("dropped", dropped);
+}
+
+mr::AnyJob hash_records(const RecordInput& input, const ComparedText& compared) {
+  return input.map(mr::Job<Hash, std::string_view>("hash"), EmitHashes{compared})
+      .reduce(&write_repeats)
+      .resumes_also(std::string(typeid(std::pair<Hash, Position>).name()) + " reduce");
 }
 
 // With a number of parts, it emits each record under its offset in all the input.
@@ -109,7 +144,7 @@ struct CopyTheRest {
     repeats = std::make_shared<PositionList>(repeats_directory, deduplication.near);
     if (out.partitions() == 0) out.append(first_line);
   }
-  void operator()(InputRecord record, auto& out) {
+  [[gnu::always_inline]] void operator()(InputRecord record, auto& out) {
     const Position position{out.file_index(), record.offset};
     if (repeats->holds(position)) return deduplication.near ? list_dropped(position, out) : void();
     if (is_json && compared.is_blank(record)) return;
@@ -134,10 +169,9 @@ struct CopyTheRest {
 void run_dedup(mr::Pipeline& pipeline, const RecordInput& input, const std::string& field,
                const Similarity& similarity) {
   const ComparedText compared(field);
-  std::optional<mr::Stage> first = pipeline.run(
-      deduplication.near ? sign_records(input, compared, similarity)
-                         : input.map(mr::Job<Hash, Position>("hash"), EmitHashes{compared})
-                               .reduce(&write_repeats));
+  std::optional<mr::Stage> first =
+      pipeline.run(deduplication.near ? sign_records(input, compared, similarity)
+                                      : hash_records(input, compared));
   const mr::Stage repeats =
       deduplication.near
           ? sort_records(pipeline,

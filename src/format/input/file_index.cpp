@@ -17,7 +17,7 @@ FileIndex::FileIndex(const InputFile& file, std::uint32_t number, Compression co
     : rules_(rules),
       next_{.file = file,
             .number = number,
-            .spacing = rules.spacing,
+            .spacing = std::min(rules.spacing, usual_share(compression)),
             .decompresses = compression == Compression::bzip2,
             .may_decompress_frames = rules.may_decompress,
             .memory = rules.memory},
@@ -67,6 +67,11 @@ void FileIndex::take(IndexAnswer answer) {
 void FileIndex::add_points(std::vector<AccessPoint> points) {
   const std::uint64_t base = points_.back().offset;
   for (AccessPoint& point : std::span(points).subspan(1)) {
+    // The last point is needed only to go on from, unless it is the first of its stretch.
+    const std::size_t count = points_.size();
+    if (count > 1 &&
+        points_[count - 1].byte() / rules_.spacing == points_[count - 2].byte() / rules_.spacing)
+      points_.pop_back();
     point.offset += base;
     points_.push_back(std::move(point));
   }
@@ -78,24 +83,24 @@ void FileIndex::start_decompressing() {
   const std::uint64_t rest = next_.file.size - points_.back().byte();
   const bool is_short = rest <= std::max(next_.spacing, 4 * MiB) && points_.size() > 1;
   const bool is_gzip = points_.back().compression == Compression::gzip;
-  has_given_up_ = next_.decompresses || !(is_short || (is_gzip && rules_.may_decompress));
+  has_given_up_ =
+      next_.decompresses ||
+      !(is_short || (is_gzip && rules_.may_decompress && rest >= 2 * rules_.gzip_spacing));
   has_guessed_ = next_.decompresses = true;
-  next_.spacing = rules_.gzip_spacing;
+  rules_.spacing = rules_.gzip_spacing;
+  next_.spacing = std::min(rules_.spacing, usual_share(Compression::gzip));
 }
 
 void FileIndex::plan_splits(InputFile& file) const {
   if (has_given_up_) return;
   const std::uint64_t length = points_.back().offset;
   std::vector<Split> splits{{to_bytes(points_[0]), length}};
-  const AccessPoint* taken = points_.data();
+  std::uint64_t taken = 0;
   for (const AccessPoint& point : points_) {
     const std::uint64_t begin = point.offset + IndexedStream::margin;
-    if (begin >= length || point.offset == taken->offset ||
-        point.byte() / rules_.spacing == taken->byte() / rules_.spacing)
-      continue;
+    if (begin >= length || point.offset == std::exchange(taken, point.offset)) continue;
     splits.back().size -= length - begin;
     splits.push_back({to_bytes(point), length - begin});
-    taken = &point;
   }
   if (splits.size() == 1) return;
   file.length = length;

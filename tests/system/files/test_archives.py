@@ -154,14 +154,14 @@ def test_a_damaged_archive_fails_with_its_name():
     for name, data, cause in [
             ("a.tar", plain[:1024], "cut short"), ("a.tar", plain[:5000], "'b' in"),
             ("a.tar", flipped(plain, 1024), "Damaged"),
-            ("a.tgz", flipped(packed, -6), "incorrect data check"), ("a.tgz", packed[:-1], "cut short"),
+            ("a.tgz", flipped(packed, -6), "fails its checksum"), ("a.tgz", packed[:-1], "cut short"),
             ("a.zip", flipped(stored, 9000), "CRC"), ("a.zip", stored[:-30], "cut short"),
             ("a.zip", stored + zipped({"c": b"two\n"}), "joined"),
             ("a.zip.gz", gzip.compress(flipped(stored, 9000)), "CRC"),
             ("a.zip.gz", gzip.compress(flipped(stored, stored.index(b"PK\3\4", 1))), "damaged"),
             ("a.zip.gz", gzip.compress(stored * 2), "joined"),
             ("a.zip.gz", gzip.compress(stored[:-30]), "cut short"),
-            ("a.zip.gz", flipped(gzip.compress(stored + bytes(600_000)), -6), "incorrect data check"),
+            ("a.zip.gz", flipped(gzip.compress(stored + bytes(600_000)), -6), "fails its checksum"),
             ("a.zip", zipped({"a": b"", "b.gz": packed[:-1]}), "/b.gz' (gzip): it is cut short")]:
         Path(name).write_bytes(data)
         log = failure("grep", "-c", "", name)

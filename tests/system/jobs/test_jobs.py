@@ -131,14 +131,14 @@ def test_kmers_of_any_length_with_repeats(k, options):
     assert sorted(sum(parts, [])) == [f"{kmer}\t{count}" for kmer, count in sorted(counts.items())]
 
 
-@pytest.mark.parametrize("job", [["kmers", "-k", 4, "reads.fa"], ["index", "texts"]])
+@pytest.mark.parametrize("job", [["kmers", "-k", 4, "reads.fa"], ["index", "texts"], ["dedup", "texts"]])
 def test_a_stopped_job_of_the_first_release_keeps_its_map_output(job):
     shutil.copytree(SOURCE / "tests/fixtures/jobs-1", ".", dirs_exist_ok=True)
     for name in "reads.fa", "texts/a", "texts/b":
         os.utime(name, (1e9, 1e9))
     mrapp(*job, "-o", job[0], "--accept-rebuilt")
     mrapp(*job, "-o", "fresh", "-R", 3)
-    assert outputs(job[0]) == outputs("fresh") and report(job[0])["map_tasks"]["reused"] >= 6
+    assert joined(job[0]) == joined("fresh") and report(job[0])["map_tasks"]["reused"] >= 4
 
 
 def test_rna_and_wrapped_fastq_count_as_plain_dna_does():

@@ -1,5 +1,6 @@
 """The jobs of the chaos test, on plain files or in the store, each with an independent answer."""
 
+import gzip
 import math
 from collections import Counter
 
@@ -36,6 +37,7 @@ KINDS = {
     "plain": (["trouble", "trouble", "--side-files"], 1, lambda lines, text: sorted(lines) == answer(text)),
     "ranges": (["trouble", "trouble", "--side-files", "--by-range"], 1,
                lambda lines, text: lines == answer(text)),
+    "gzip": (["trouble", "trouble", "--by-range"], 1, lambda lines, text: lines == answer(text)),
     "map-only": (["trouble", "trouble", "--side-files", "--map-only"], 1,
                  lambda lines, text: lines == list(words_and_offsets(text))),
     "stages": (["trouble", "trouble", "--stages"], 3,
@@ -60,16 +62,17 @@ class ChaosJob:
     def __init__(self, directory, kind, in_store):
         self.directory = directory
         (self.program, *self.command), self.stages, self.is_right = KINDS[kind]
-        self.text = make_text()
+        self.text = make_text() * (12 if kind == "gzip" else 1)
         self.text += self.text[:self.text.index(b"\n", 9000) + 1]  # for dedup to drop
         self.command += ["-R", REDUCES, "--split-size", len(self.text) // MAPS + 1]
         self.scratch = directory / "scratch"
-        (directory / "input").write_bytes(self.text)
+        stored = gzip.compress(self.text, 1) if kind == "gzip" else self.text
+        (directory / "input").write_bytes(stored)
         write_scripts(directory)
         self.store = Store(directory, nodes=range(STORE_NODES)) if in_store else None
         self.places = ["input", "-o", "out"]
         if self.store:
-            self.store.put(self.text, "/in")
+            self.store.put(stored, "/in")
             self.places = ["store:/in", "-o", "store:/out", "--store", self.store.path,
                            *["--intermediate", "store:/tmp"] * (self.stages > 1)]
 
