@@ -98,6 +98,10 @@ struct EmitGroups {
       out.emit(key, "");
     }
   }
+  // As in SQL, the total of all rows is there even if they are none.
+  void teardown(auto& out) const {
+    if (plan.by == 0 && out.task_index() == 0) out.emit("", totals.of_no_rows());
+  }
 };
 
 std::size_t size_of_group(std::string_view key, std::size_t cells) {

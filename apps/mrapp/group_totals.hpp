@@ -48,6 +48,16 @@ class GroupTotals {
     }
   }
 
+  std::string of_no_rows() const {
+    std::string totals(usual_size_, '\0');
+    std::size_t at = 0;
+    for (const Measure& measure : measures_) {
+      at += measure.counts() ? sizeof(std::uint64_t) : 0;
+      at += measure.kind == Kind::count ? 0 : decimal::put_none(totals, at);
+    }
+    return totals;
+  }
+
   // The combiner. The keys of --distinct have empty totals.
   std::string operator()(std::string&& totals, const std::string& later) const {
     if (later.empty()) return std::move(totals);

@@ -33,6 +33,9 @@ struct EachDocument {
     document.parse(line);
     map(std::as_const(document), out);
   }
+  void teardown(auto& out) {
+    if constexpr (requires { map.teardown(out); }) map.teardown(out);
+  }
 };
 
 }  // namespace mrapp

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from launch import mrapp, outputs
+from launch import joined, mrapp, outputs
 
 decimal.getcontext().prec = 3000
 MEASURES = ["--count", "--sum", "x", "--mean", "x", "--min", "x", "--max", "x"]
@@ -119,3 +119,9 @@ def test_a_malformed_document_can_be_skipped():
     assert printed("sort", "out", "--by", "/u/c:r") == '{"/u/c":2,"count":1}\n{"/u/c":1,"count":1}\n'
     Path("in.jsonl").write_text('[{"a":1},{"a":2}]')
     assert "array" in mrapp("group", "in.jsonl", "-o", "-", status=2).stderr
+
+
+def test_no_rows_still_have_a_total():
+    Path("in.csv").write_text("name,size\n")
+    mrapp("group", "in.csv", "--count", "--sum", "size", "--distinct", "name", "-o", "out")
+    assert joined("out") == b"count,sum_size,distinct_name\n0,,0\n"
