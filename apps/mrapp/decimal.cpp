@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <boost/multiprecision/cpp_int.hpp>
 #include <charconv>
 #include <cstring>
@@ -34,6 +35,35 @@ constexpr std::size_t most_digits = 1000;
 }  // namespace
 
 NumberText::NumberText(std::string_view cell, char mark, const std::string& column) {
+  if (!take_short(cell, mark)) take_any(cell, mark, column);
+}
+
+// Up to eight digits and marks, as the bytes of one word: no branch then depends on how many.
+inline bool NumberText::take_short(std::string_view cell, char mark) {
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  if (cell.size() - 4 > 4) return false;
+  std::array<std::uint32_t, 2> ends{};
+  std::memcpy(ends.data(), cell.data(), 4);
+  std::memcpy(&ends[1], cell.data() + cell.size() - 4, 4);
+  std::uint64_t word = std::uint64_t{ends[0] ^ 0x30303030U} << 8 * (8 - cell.size()) |
+                       std::uint64_t{ends[1] ^ 0x30303030U} << 32U;
+  const std::uint64_t others = ((word + ones * (0x80 - 10)) | word) & ones * 0x80;
+  whole = cell;
+  if (others != 0) {
+    const std::size_t decimals = static_cast<std::size_t>(std::countl_zero(others)) / 8;
+    whole.remove_suffix(decimals + 1);
+    if ((others & (others - 1)) != 0 || cell[whole.size()] != mark) return false;
+    fraction = {whole.data() + whole.size() + 1, decimals};
+    word = (word & ~(2 * others - 1)) | (word & ((others >> 7U) - 1)) << 8U;
+  }
+  word = (word * 10 + (word >> 8U)) & 0x00ff00ff00ff00ff;
+  word = (word * 100 + (word >> 16U)) & 0x0000ffff0000ffff;
+  digits = (word * 10000 + (word >> 32U)) & 0xffffffff;
+  return true;
+}
+
+[[gnu::noinline]] void NumberText::take_any(std::string_view cell, char mark,
+                                            const std::string& column) {
   const char* at = cell.data();
   const char* const end = at + cell.size();
   const auto take = [&](char letter) { return at < end && *at == letter && (++at, true); };
@@ -238,6 +268,23 @@ std::size_t join(Join how, std::string& bytes, std::size_t at, const char*& late
   if (how == Join::least ? second.digits < first.digits : second.digits > first.digits)
     std::memcpy(&bytes[at], number, usual_size);
   return usual_size;
+}
+
+bool are_alike(const char* number, const char* later) {
+  const auto is_small = [](const char* bytes) {
+    const auto top = static_cast<signed char>(bytes[usual_size - 1]);
+    return top >= -64 && top < 64;
+  };
+  return *number == *later && *number != as_text && is_small(number) && is_small(later);
+}
+
+void join_alike(Join how, char* number, const char* later) {
+  const __int128_t first = short_at(number).digits;
+  const __int128_t second = short_at(later).digits;
+  const __int128_t joined = how == Join::sum     ? first + second
+                            : how == Join::least ? std::min(first, second)
+                                                 : std::max(first, second);
+  std::memcpy(number + 1, &joined, sizeof joined);
 }
 
 void append_text(std::string& text, const char* number, char mark) {

@@ -20,6 +20,10 @@ struct NumberText {
   std::string_view fraction;
   int exponent = 0;
   std::uint64_t digits = 0;  // as one number, if there are at most 19
+
+ private:
+  bool take_short(std::string_view cell, char mark);
+  void take_any(std::string_view cell, char mark, const std::string& column);
 };
 
 // An exact number, or none, at some place in a string of bytes. Nearly always it has 17: the count
@@ -39,6 +43,10 @@ bool is_none(const char* number);
 enum class Join : std::uint8_t { sum, least, greatest };
 // Joins `later` to the number at `at`, and moves `later` past itself. Returns the new size.
 std::size_t join(Join how, std::string& bytes, std::size_t at, const char*& later);
+
+// The same for two of the usual size that have as many decimals, and are too small to overflow.
+bool are_alike(const char* number, const char* later);
+void join_alike(Join how, char* number, const char* later);
 
 // With no exponent, and with as many decimals as its terms had.
 void append_text(std::string& text, const char* number, char mark);

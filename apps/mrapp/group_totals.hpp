@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,13 +22,20 @@ class GroupTotals {
     std::string name;        // of that column
 
     bool counts() const { return kind == Kind::count || kind == Kind::mean; }
+    decimal::Join join() const {
+      using decimal::Join;
+      return kind == Kind::min ? Join::least : kind == Kind::max ? Join::greatest : Join::sum;
+    }
   };
 
   GroupTotals(std::vector<Measure> measures, char mark)
       : measures_(std::move(measures)), mark_(mark) {
     for (const Measure& measure : measures_) {
-      usual_size_ += (measure.counts() ? sizeof(std::uint64_t) : 0) +
-                     (measure.kind == Kind::count ? 0 : decimal::usual_size);
+      if (measure.counts())
+        counts_.push_back(std::exchange(usual_size_, usual_size_ + sizeof(std::uint64_t)));
+      if (measure.kind == Kind::count) continue;
+      numbers_.emplace_back(measure.join(), usual_size_);
+      usual_size_ += decimal::usual_size;
     }
   }
 
@@ -50,11 +58,7 @@ class GroupTotals {
 
   std::string of_no_rows() const {
     std::string totals(usual_size_, '\0');
-    std::size_t at = 0;
-    for (const Measure& measure : measures_) {
-      at += measure.counts() ? sizeof(std::uint64_t) : 0;
-      at += measure.kind == Kind::count ? 0 : decimal::put_none(totals, at);
-    }
+    for (const auto& [how, at] : numbers_) decimal::put_none(totals, at);
     return totals;
   }
 
@@ -71,13 +75,22 @@ class GroupTotals {
         next += sizeof count;
       }
       if (measure.kind == Kind::count) continue;
-      using decimal::Join;
-      at += decimal::join(measure.kind == Kind::min   ? Join::least
-                          : measure.kind == Kind::max ? Join::greatest
-                                                      : Join::sum,
-                          totals, at, next);
+      at += decimal::join(measure.join(), totals, at, next);
     }
     return std::move(totals);
+  }
+
+  bool in_place(std::span<char> totals, std::string_view later) const {
+    if (totals.size() != usual_size_ || later.size() != usual_size_) return false;
+    for (const auto& [how, at] : numbers_) {
+      if (!decimal::are_alike(&totals[at], &later[at])) return false;
+    }
+    for (const auto& [how, at] : numbers_) decimal::join_alike(how, &totals[at], &later[at]);
+    for (const std::size_t at : counts_) {
+      const std::uint64_t count = count_at(&totals[at]) + count_at(&later[at]);
+      std::memcpy(&totals[at], &count, sizeof count);
+    }
+    return true;
   }
 
   // Sets a text for each measure. One that had no number is empty.
@@ -111,6 +124,9 @@ class GroupTotals {
   std::vector<Measure> measures_;
   char mark_;
   std::size_t usual_size_ = 0;
+  // Their places in totals of that size.
+  std::vector<std::size_t> counts_;
+  std::vector<std::pair<decimal::Join, std::size_t>> numbers_;
 };
 
 }  // namespace mrapp

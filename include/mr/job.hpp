@@ -79,6 +79,9 @@ class Job {
 
   // function(Value earlier, const Value& later) -> Value. It must be associative, and may run any
   // number of times. With no reduce, each key is written with its combined value.
+  //
+  // A combiner of strings may also have in_place(std::span<char> earlier, std::string_view later),
+  // which saves copies. It returns false, with nothing changed, to leave a pair to the function.
   template <class Combine>
   Job& combine(Combine function) {
     constexpr bool fits = std::is_invocable_r_v<Value, Combine&, Value, const Value&>;

@@ -112,6 +112,10 @@ class TypedCombiner final : public Combiner {
     } else if constexpr (Text<Value>) {
       for (const Update& update : updates) {
         probe.look_at(update.pair);
+        if constexpr (requires { combine_.in_place(std::span<char>(), std::string_view()); }) {
+          if (combine_.in_place({update.total, update.total_size()}, update.pair->value()))
+            continue;
+        }
         refill(total_, {update.total, update.total_size()});
         refill(next_, update.pair->value());
         total_ = combine_values(combine_, std::move(total_), next_);

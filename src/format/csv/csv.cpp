@@ -131,7 +131,7 @@ void Csv::Reading::parse_long_row(Cursor& in) {
 }
 
 // As where files were joined. With one column it could well be data.
-bool Csv::Reading::is_repeated_header() const {
+[[gnu::always_inline]] inline bool Csv::Reading::is_repeated_header() const {
   return header.names.size() > 1 && !header.text.empty() &&
          (row.text[0] == header.text[0] || row.text[0] == detail::byte_order_mark[0]) &&
          detail::without_marks(row.text) == header.text;

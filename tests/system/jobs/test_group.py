@@ -5,6 +5,7 @@ import decimal
 import io
 import json
 import random
+import re
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
@@ -125,3 +126,15 @@ def test_no_rows_still_have_a_total():
     Path("in.csv").write_text("name,size\n")
     mrapp("group", "in.csv", "--count", "--sum", "size", "--distinct", "name", "-o", "out")
     assert joined("out") == b"count,sum_size,distinct_name\n0,,0\n"
+
+
+def test_short_cells_are_numbers_exactly_when_python_says_so():
+    generator = random.Random(1)
+    cells = {"".join(generator.choices("0123456789" * 3 + "..-/:é", k=generator.randint(3, 9))) for _ in range(300)}
+    numbers = {cell for cell in cells if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", cell)}
+    Path("in.csv").write_text("cell,number\n" + "".join(f"{cell},{cell}\n" for cell in sorted(cells)))
+    mrapp("group", "in.csv", "--by", "cell", "--sum", "number", "--header-row", 1, "--skip-bad-records", 300,
+          "-o", "out")
+    sums = dict(line.split(",") for line in joined("out").decode().split()[1:])
+    assert {cell: Decimal(total) for cell, total in sums.items()} == {cell: Decimal(cell) for cell in numbers}
+    assert 50 < len(numbers) < 250
