@@ -139,7 +139,9 @@ class GroupLines {
     distinct_.assign(plan_.distincts(), 0);
     auto next = values.begin();
     state_ = *next;
-    while (++next != values.end()) state_ = totals_(std::move(state_), *next);
+    while (++next != values.end()) {
+      if (!totals_.in_place(state_, *next)) state_ = totals_(std::move(state_), *next);
+    }
     // A mean that overflows is then blamed on its own key.
     totals_.finish(state_, results_.data());
   }

@@ -30,14 +30,15 @@ def compressed_input(results: Results) -> None:
 
 def compressed_grep(results: Results) -> None:
     path, pattern = packed("member.gz"), "[A-Z]+_SUSPEND[A-Z_]*"
-    count = ' | rg -ac "$2" >"$3"'
-    seconds = race([Program("igzip", shell('igzip -dc "$1"' + count, path, pattern, OUT / "part-0"), repeats=5),
-                    Program("rapidgzip", shell('"$4" -P2 -dc "$1"' + count, path, pattern, OUT / "part-0",
-                                               tool("rapidgzip", "rapidgzip")), repeats=5),
+    pipe = shell('out=$1 pattern=$2; shift 2; "$@" | rg -ac "$pattern" >"$out"', OUT / "part-0", pattern)
+    seconds = race([Program("igzip", [*pipe, "igzip", "-dc", path], repeats=5),
+                    Program("rapidgzip", [*pipe, tool("rapidgzip", "rapidgzip"), "-P2", "-dc", path],
+                            repeats=5),
                     Program("mrapp", mrapp("grep", "-c", pattern, path), repeats=5)])
     igzip, rapidgzip = (seconds[name] / seconds["mrapp"] for name in ("igzip", "rapidgzip"))
     results.rows.append(Row("`grep -c` of that member, beside ripgrep behind a pipe",
-                            f"{igzip:.2f}× `igzip`, {rapidgzip:.2f}× rapidgzip", "1.3× `igzip`", igzip >= 1.3))
+                            f"{igzip:.2f}× `igzip`, {rapidgzip:.2f}× rapidgzip", "1.3× `igzip`",
+                            igzip >= 1.3))
 
 
 def compressed_output(results: Results) -> None:

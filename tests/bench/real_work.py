@@ -66,10 +66,11 @@ def sample_of_totals() -> str:
 def index(results: Results) -> None:
     files = corpus.tree(DATA)
     named = [files, *files.rglob(".*")]  # a walk skips hidden names
-    seconds = race([Program("word count", mrapp("wordcount", *named)), Program("index", mrapp("index", *named))],
-                   sample_of_totals)
+    seconds = race([Program("word count", mrapp("wordcount", *named)),
+                    Program("index", mrapp("index", *named))], sample_of_totals)
     ratio = seconds["index"] / seconds["word count"]
-    results.rows.append(Row("`index` of the 78,000 files", f"{ratio:.1f}× word count's time", "4×", ratio <= 4))
+    results.rows.append(Row("`index` of the 78,000 files", f"{ratio:.1f}× word count's time", "4×",
+                            ratio <= 4))
 
 
 def genomes() -> Path:

@@ -11,12 +11,13 @@ from survey_inputs import made
 SIZES = [1_000_000, int(float(os.environ.get("MR_SURVEY_SIZE", 2e9)))]
 WORK = {
     "logs": ["wordcount", "wordcount --letters", "wordcount --top 10", "sort", "sort -k7,7 -r", "sort -f",
-             "sort -k10 -g", "grep -i http/1.0", "grep -v host1.example", "grep --only-matching [0-9]+[.][0-9]+",
-             "grep -c [a-z]{4}[0-9]{5}", "dedup", "shuffle", "stream -mapper cat -reducer cat -numReduceTasks 8",
-             "example-url_frequency", "example-custom_format", "example-wordcount", "python wordcount"],
+             "sort -k10 -g", "grep -i http/1.0", "grep -v host1.example", "grep -c [a-z]{4}[0-9]{5}",
+             "grep --only-matching [0-9]+[.][0-9]+", "dedup", "shuffle",
+             "stream -mapper cat -reducer cat -numReduceTasks 8", "example-url_frequency",
+             "example-custom_format", "example-wordcount", "python wordcount"],
     "pairs": ["sort", "sort -u", "dedup", "shuffle", "example-join"],
-    "wide.jsonl": ["group --by url --sum field_7", "sort --by field_7:n", "dedup --field text", "dedup --near",
-                   "example-term_vectors", "python url"],
+    "wide.jsonl": ["group --by url --sum field_7", "sort --by field_7:n", "dedup --field text",
+                   "dedup --near", "example-term_vectors", "python url"],
     "wide.csv": ["group --by group --mean c7", "group --by group --distinct id", "sort --by c7:n", "dedup"],
     "reads.fastq": ["kmers -k 21", "kmers -k 51"],
     "pages": ["pack", "index", "wordcount", "example-reverse_links"],

@@ -66,7 +66,8 @@ def write(name: str, size: int, path: Path) -> None:
     while block_size < min(size, 4_000_000):
         lines.append(LINES[name](generator))
         block_size += len(lines[-1])
-    blocks = ("".join(lines).replace("@@@@", f"{number:04}").encode() for number in range(round(size / block_size)))
+    text = "".join(lines)
+    blocks = (text.replace("@@@@", f"{number:04}").encode() for number in range(round(size / block_size)))
     if name != "pages":
         with path.open("wb") as out:
             out.write(HEADERS.get(name, "").encode())

@@ -90,7 +90,8 @@ def test_fastq_fixed_records_and_a_long_delimiter():
     reads = ["".join(GENERATOR.choices("ACGT", k=100)) for _ in range(12_000)]
     text = "".join(f"@r\n{bases}\n+\n{'@' * 100}\n" for bases in reads).encode()
     Path("plain").write_bytes(text)
-    for job in ["kmers", "-k", 7], ["grep", "ACGTA", "--record-size", 207], ["grep", "", "--delimiter", "@@@"]:
+    for job in [["kmers", "-k", 7], ["grep", "ACGTA", "--record-size", 207],
+                ["grep", "", "--delimiter", "@@@"]]:
         mrapp(*job, "plain", "-o", "expected", "--overwrite")
         mrapp(*job, packed("member.gz", text), "-o", "out", "--overwrite", *SMALL_SPLITS)
         assert joined("out") == joined("expected") != b"" and maps() >= 4

@@ -130,7 +130,8 @@ def test_no_rows_still_have_a_total():
 
 def test_short_cells_are_numbers_exactly_when_python_says_so():
     generator = random.Random(1)
-    cells = {"".join(generator.choices("0123456789" * 3 + "..-/:é", k=generator.randint(3, 9))) for _ in range(300)}
+    letters = "0123456789" * 3 + "..-/:é"
+    cells = {"".join(generator.choices(letters, k=generator.randint(3, 9))) for _ in range(300)}
     numbers = {cell for cell in cells if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", cell)}
     Path("in.csv").write_text("cell,number\n" + "".join(f"{cell},{cell}\n" for cell in sorted(cells)))
     mrapp("group", "in.csv", "--by", "cell", "--sum", "number", "--header-row", 1, "--skip-bad-records", 300,
