@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "decimal.hpp"
+#include "key_bytes.hpp"
 #include "named_cells.hpp"
 
 namespace mrapp {

@@ -5,6 +5,7 @@
 
 #include "group_totals.hpp"
 #include "jobs.hpp"
+#include "key_bytes.hpp"
 #include "row_format.hpp"
 #include "top.hpp"
 

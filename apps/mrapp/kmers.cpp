@@ -65,7 +65,7 @@ struct CountKmers {
   KmerCounts<Kmer> counts;
 
   auto writing_to(auto& out) {
-    return [this, &out](Kmer kmer, std::uint64_t count) {
+    return [&](Kmer kmer, std::uint64_t count) {
       if (count < min_count) return;
       std::array<char, 4 * sizeof kmer> text;
       for (std::size_t i = 0; i < sizeof kmer; ++i) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <mutex>
+#include <span>
 #include <system_error>
 
 namespace mr::detail {

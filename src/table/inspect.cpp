@@ -1,5 +1,7 @@
 #include "table/inspect.hpp"
 
+#include <fmt/format.h>
+
 #include "base/stop.hpp"
 #include "base/text.hpp"
 #include "table/files/manifest.hpp"

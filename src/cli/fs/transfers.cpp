@@ -1,5 +1,7 @@
 #include "cli/fs/transfers.hpp"
 
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "base/stop.hpp"

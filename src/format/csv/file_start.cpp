@@ -150,6 +150,7 @@ std::optional<CsvStart> read_csv_start(std::string_view head, bool is_all, std::
                                        const CsvOptions& options) {
   // Excel reads such a line, and does not count it as a row.
   const bool names_separator = head.size() > 5 && head.starts_with("sep=") &&
+                               std::string_view("\"\r\n\0", 4).find(head[4]) == head.npos &&
                                (head[5] == '\n' || head[5] == '\r') && !options.every_row;
   CsvOptions chosen = options;
   if (names_separator && chosen.separator == 0) chosen.separator = head[4];

@@ -1,5 +1,7 @@
 #include "store/master/disk_monitor.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "store/master/inventory.hpp"
 #include "store/paths.hpp"

@@ -1,5 +1,7 @@
 #include "store/master/file_service.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "store/paths.hpp"
 

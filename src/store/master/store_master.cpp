@@ -1,5 +1,7 @@
 #include "store/master/store_master.hpp"
 
+#include <fmt/format.h>
+
 #include <csignal>
 
 #include "base/stop.hpp"

@@ -221,3 +221,9 @@ def test_rows_in_an_archive_are_not_torn(name):
     assert "--format csv" in job(name, "in.tar", status=1).stderr
     job(name, "in.tar", "--format", "csv")
     assert sorted(rows_of("out")) == sorted(SORTED)
+
+
+def test_a_line_that_names_no_separator_is_a_title():
+    write("in.csv", "sep=\r\nname,size\r\na,1\r\n")
+    job("sort", "--by", "size", "in.csv")
+    assert rows_of("out") == [["name", "size"], ["a", "1"]]
