@@ -50,8 +50,11 @@ std::vector<std::string> seeds() {
   const std::string gzip = compress("red fox, red hen", Compression::gzip);
   const std::string zstd = compress("red fox, red hen", Compression::zstd);
   const std::string legacy_lz4 = "\x02\x21\x4c\x18\4\0\0\0\x30red"s;
-  return {"\3\1" + gzip + "\0\0"s + gzip, "\5\2" + gzip.substr(10, gzip.size() - 18),
-          "\1\6P*M\x18\2\0\0\0ab"s + zstd + zstd, "\2\7" + legacy_lz4 + legacy_lz4};
+  const std::string bzip2 =
+      "BZh91AY&SY\x19\x93\x9b\x6b\0\0\0\1\0\x20\0\x20\0\x21\x18\x46\x82\xee\x48\xa7\x0a\x12\x03\x32\x73\x6d\x60"s;
+  return {"\4\3" + bzip2 + bzip2, "\3\1" + gzip + "\0\0"s + gzip,
+          "\5\2" + gzip.substr(10, gzip.size() - 18), "\1\6P*M\x18\2\0\0\0ab"s + zstd + zstd,
+          "\2\7" + legacy_lz4 + legacy_lz4};
 }
 
 void test(std::string_view input) {

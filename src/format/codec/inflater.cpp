@@ -45,10 +45,13 @@ Inflater::~Inflater() = default;
 // ISA-L stops at a block only if its input ends in that block's header, so it is given little.
 bool Inflater::step(std::string_view& in, std::span<char>& out, bool by_block) {
   std::string_view given = in.substr(0, by_block ? 40 : in.size());
-  const int result = run_stream(*state_, given, out, [&] { return isal_inflate(state_.get()); });
+  // After an error its counts are of no use.
+  const bool has_ended = run_stream(*state_, given, out, [&] {
+    if (isal_inflate(state_.get()) != ISAL_DECOMP_OK) throw CodecError("its data is corrupt");
+    return state_->block_state == ISAL_BLOCK_FINISH;
+  });
   in.remove_prefix(static_cast<std::size_t>(given.data() - in.data()));
-  if (result != ISAL_DECOMP_OK) throw CodecError("its data is corrupt");
-  return state_->block_state == ISAL_BLOCK_FINISH;
+  return has_ended;
 }
 
 std::optional<unsigned> Inflater::bits_into_block() const {
