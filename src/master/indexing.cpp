@@ -61,7 +61,8 @@ void index_compressed_inputs(const JobSpec& job, std::vector<InputFile>& files, 
     if (requests.empty()) break;
     helpers.run(requests, find_access_points, [&](IndexAnswer answer) {
       stop_if_asked();
-      indexes.at(answer.number).take(std::move(answer));
+      FileIndex& index = indexes.at(answer.number);
+      index.take(std::move(answer));
     });
   }
   for (const auto& [number, index] : indexes) index.plan_splits(files[number]);

@@ -71,7 +71,8 @@ void CursorReader::fill(std::size_t size) {
                        "and 512 MiB at most); raise --memory{}",
                        format_bytes(record_limit()), hint_at_long_record(head())));
     }
-    if (ahead_.data() != buffer_.data()) std::memmove(buffer_.data(), ahead_.data(), held);
+    if (held > 0 && ahead_.data() != buffer_.data())
+      std::memmove(buffer_.data(), ahead_.data(), held);
     // Past the split only the last record's tail is wanted, and that is usually short.
     const std::uint64_t position = offset_ + held;
     const std::uint64_t useful = 4 * KiB + (position < end_ ? end_ - position : held);
@@ -83,7 +84,7 @@ void CursorReader::fill(std::size_t size) {
 
 void CursorReader::seek(std::uint64_t offset) {
   offset_ = offset;
-  ahead_ = {buffer_.data(), 0};
+  ahead_ = {};
 }
 
 std::string CursorReader::read_at(std::uint64_t offset, std::size_t size) {
