@@ -107,8 +107,8 @@ def sort(results: Results) -> None:
         duck, gnu = seconds["DuckDB"] / ours, seconds["GNU sort"] / ours
         results.rows.append(Row(
             f"Sort 2 GB as {form}", f"{duck:.1f}× DuckDB, {gnu:.1f}× GNU sort; "
-            f"{ours / seconds['copy and sync']:.1f}× the time of copy and sync", "1.6×, 3.5×",
-            duck >= 1.6 and gnu >= 3.5))
+            f"{ours / seconds['copy and sync']:.1f}× the time of copy and sync", "2×, 3.5×",
+            duck >= 2 and gnu >= 3.5))
 
 
 def sort_tight(results: Results) -> None:
@@ -143,7 +143,7 @@ def sort_large(results: Results) -> None:
     ratio = relative[1] / relative[0]
     results.rows.append(Row("Sort 20 GB against 2 GB at that budget, each relative to copy and sync",
                             f"{ratio:.2f}× the time per byte; peak RSS {peaks[1]:.0f} and {peaks[0]:.0f} MiB",
-                            "1.3×; the same", ratio <= 1.3 and peaks[1] < 1.15 * peaks[0]))
+                            "1.25×; the same", ratio <= 1.25 and peaks[1] < 1.15 * peaks[0]))
 
 
 def empty_file() -> Path:

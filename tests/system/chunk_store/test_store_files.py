@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from launch import SOURCE, Running, mrapp, run, wait_until
+from launch import SOURCE, Events, Running, mrapp, run, wait_until
 from store import CHUNK, SlowDisk, Store, flip_a_bit, tally, text_of
 
 TEXT = text_of(10 * CHUNK + 5)
@@ -164,8 +164,9 @@ def swap_bytes(path, data):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def kill_midway(store, verb, *paths):
-    fault = {"TROUBLE_FAULT": "60 kill", "TROUBLE_FAULT_PATH": "/mrapp-store-" if verb == "put" else ".get/"}
+def kill_midway(store, verb, *paths, call=60):
+    fault = {"TROUBLE_FAULT": f"{call} kill",
+             "TROUBLE_FAULT_PATH": "/mrapp-store-" if verb == "put" else ".get/"}
     assert alone(store, verb, *paths, program="trouble", env=fault, status=None).returncode == -signal.SIGKILL
 
 
@@ -258,9 +259,9 @@ def test_other_bytes_with_the_same_size_and_time_are_another_file(store):
 
 @pytest.mark.parametrize("size", [len(TEXT), 100])
 def test_a_resumed_put_mixes_no_versions(store, size):
-    names = [f"tree/{number:02}" for number in range(1 if size > CHUNK else 20)]
+    names = [f"tree/{number:03}" for number in range(1 if size > CHUNK else 600)]
     write_tree({name: "a" * size for name in names})
-    kill_midway(store, "put", "tree", "/t")
+    kill_midway(store, "put", "tree", "/t", call=60 if size > CHUNK else 1700)  # in the last batch
     assert store.replicas()
     for name in names:
         swap_bytes(name, b"b" * size)
@@ -278,6 +279,18 @@ def test_an_unfinished_put_is_shown_and_can_be_removed(store):
     store.login("rm", "--unfinished", "/d")
     assert "no unfinished put" in store.login("rm", "--unfinished", "/", status=2).stderr
     assert alone(store, "cat", "/").stdout == "kept" and len(store.replicas()) == 1
+
+
+def test_small_files_go_round_a_disk_that_fails(tmp_path):
+    store = Store(tmp_path, nodes="abcd")
+    files = {f"tree/{number:03}": f"file {number}\n" for number in range(300)}
+    write_tree(files)
+    events = Events(tmp_path)
+    store.run("trouble", "fs", "put", "tree", "/t",
+              env={"TROUBLE_FAULT": "40 always", "TROUBLE_FAULT_PATH": "/disk-b/",
+                   "TROUBLE_EVENTS": str(events.events_file)})
+    assert events.events("fault") and len(store.replicas("[acd]")) >= 3 * len(files) - 40
+    assert store.get("/t") == {Path(name).name: text.encode() for name, text in files.items()}
 
 
 def test_a_put_that_fills_the_disks_frees_them(store):
