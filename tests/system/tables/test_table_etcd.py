@@ -42,7 +42,9 @@ def test_a_master_that_is_killed_or_frozen_is_replaced_within_the_launch():
             wait_until(lambda: master_rank(etcd) not in (None, master), 0.1)
             assert writers.wait_for_progress(running), running.log.read_text()
             running.send(master, signal.SIGCONT)
-        assert files_in(etcd, b"/tables/t") and files_in(etcd, b"master/root")
+        # Writers that have cached their tablets can go on before the new master has named the root.
+        wait_until(lambda: files_in(etcd, b"master/root"), 0.1)
+        assert files_in(etcd, b"/tables/t")
         writers.stop(running)
     writers.check()
 
