@@ -39,6 +39,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict) # GCC bug 105651: false on "text" + std::string
+  # It loads a string_view that was just stored in halves as one vector, which stalls the CPU.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-tree-slp-vectorize>)
 endif()
 if(MR_WERROR)
   add_compile_options(-Werror)

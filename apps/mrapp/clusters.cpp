@@ -12,13 +12,6 @@ namespace {
 
 constexpr std::size_t edge_size = 2 * position_size;
 
-mr::AnyJob on_records_of(std::size_t size, const char* name, const mr::AnyJob& job) {
-  return mr::Job<>(name).choose([size, job](mr::Options& options) {
-    options.record_size = size;
-    return job;
-  });
-}
-
 // The large step joins a node's greater neighbours to the least of all, and the small step joins
 // the node and its lesser neighbours to that. Every edge is written with its greater end first.
 struct JoinToLeast {
@@ -56,19 +49,24 @@ mr::AnyJob star_step(bool is_large) {
 
 }  // namespace
 
+mr::AnyJob on_records_of(std::size_t size, const char* name, const mr::AnyJob& job) {
+  return mr::Job<>(name).choose([size, job](mr::Options& options) {
+    options.record_size = size;
+    return job;
+  });
+}
+
 void partition_by_start(BytesJob& job, std::size_t size) {
   job.partition([size](std::string_view key, std::size_t parts) {
     return static_cast<std::size_t>(XXH3_64bits(key.data(), size) % parts);
   });
 }
 
-mr::Stage sort_records(mr::Pipeline& pipeline, const mr::Stage& records, std::size_t size) {
-  const auto job =
-      BytesJob("order")
-          .map([](std::string_view record, auto& out) { out.emit(record, ""); })
-          .partition_by_range()
-          .reduce([](std::string_view record, auto& /*nothing*/, auto& out) { out.write(record); });
-  return pipeline.run(on_records_of(size, "order", job), {records});
+mr::AnyJob sort_records() {
+  return BytesJob("order")
+      .map([](std::string_view record, auto& out) { out.emit(record, ""); })
+      .partition_by_range()
+      .reduce([](std::string_view record, auto& /*nothing*/, auto& out) { out.write(record); });
 }
 
 mr::Stage link_to_firsts(mr::Pipeline& pipeline, mr::Stage edges) {

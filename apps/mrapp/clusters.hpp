@@ -7,11 +7,13 @@ namespace mrapp {
 
 using BytesJob = mr::Job<std::string_view, std::string_view>;
 
+mr::AnyJob on_records_of(std::size_t size, const char* name, const mr::AnyJob& job);
+
 // Keeps the keys that start with the same `size` bytes together.
 void partition_by_start(BytesJob& job, std::size_t size);
 
-// Sorts records of one size, and drops repeats.
-mr::Stage sort_records(mr::Pipeline& pipeline, const mr::Stage& records, std::size_t size);
+// It drops repeats too.
+mr::AnyJob sort_records();
 
 // Takes the edges of a graph, each two positions. Returns one for each node that is not the first
 // of its component: the node, and that first.

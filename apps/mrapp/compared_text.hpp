@@ -17,7 +17,8 @@ class ComparedText {
 
   // Empty if the field has no value, which says nothing of whether two records are the same.
   [[gnu::always_inline]] std::optional<mr::Json::Field> of(const InputRecord& record) {
-    if (field_.empty() && record.row == nullptr) return {{record.text}};
+    if (field_.empty() && record.row == nullptr)
+      return {{{record.text.data(), record.text.size()}}};
     return of_parsed(record);
   }
 

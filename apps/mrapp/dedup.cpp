@@ -1,7 +1,6 @@
 // Finds the positions of repeats, sorts those, and copies the input without them.
-#include <xxhash.h>
-
 #include "clusters.hpp"
+#include "exact_duplicates.hpp"
 #include "input_index.hpp"
 #include "jobs.hpp"
 #include "near_duplicates.hpp"
@@ -19,115 +18,6 @@ struct DedupOptions {
 
   bool sets_parts() const { return parts != 0 || shard_size.bytes != 0; }
 } deduplication;
-
-using Hash = std::array<std::uint64_t, 2>;
-constexpr Hash blank_line{};
-constexpr Hash file_ends{0, 1};
-
-// A value is one position or more, each as the engine would encode it.
-using PackedPosition = std::array<char, position_size>;
-
-PackedPosition packed(const Position& position) {
-  PackedPosition bytes;
-  std::memcpy(bytes.data(), &position.first, sizeof position.first);
-  std::memcpy(&bytes[sizeof position.first], &position.second, sizeof position.second);
-  return bytes;
-}
-
-Position unpacked(std::string_view bytes) {
-  Position position;
-  std::memcpy(&position.first, bytes.data(), sizeof position.first);
-  std::memcpy(&position.second, &bytes[sizeof position.first], sizeof position.second);
-  return position;
-}
-
-void emit_position(const Hash& hash, const Position& position, auto& out) {
-  out.emit(hash, std::string_view(packed(position).data(), position_size));
-}
-
-// Most repeated lines are of a few kinds. Those that a map has lately seen itself need no sorting,
-// and go in bulk.
-class RecentRepeats {
- public:
-  bool drop(const Hash& hash, const Position& position, auto& out) {
-    if (recent_.empty()) recent_.resize(std::size_t{1} << bits);
-    Hash& seen = recent_[hash[0] >> (64 - bits)];
-    if (seen[0] != hash[0] || seen[1] != hash[1]) return seen = hash, false;
-    listed_.push_back(packed(position));
-    if (listed_.size() == 1024) emit(out);
-    return true;
-  }
-  void emit(auto& out) {
-    if (listed_.empty()) return;
-    out.emit(Hash{1, std::uint64_t{out.task_index()} << 32U | blocks_++},
-             std::string_view(listed_[0].data(), listed_.size() * position_size));
-    listed_.clear();
-  }
-  static bool is_bulk(const Hash& key) { return key[0] == 1; }
-
- private:
-  static constexpr unsigned bits = 15;
-  std::vector<Hash> recent_;
-  std::vector<PackedPosition> listed_;
-  std::uint32_t blocks_ = 0;
-};
-
-struct EmitHashes {
-  ComparedText compared;
-  FileRuns files;
-  RecentRepeats recent;
-
-  static auto noting_to(auto& out) {
-    return [&out](const Position& start, const std::string& /*name*/, std::uint64_t end) {
-      emit_position(file_ends, {start.first, end}, out);
-    };
-  }
-  [[gnu::always_inline]] void operator()(const InputRecord& record, auto& out) {
-    if (deduplication.sets_parts())
-      files.add(out, record.offset + record.text.size() + 1, noting_to(out));
-    const Position position{out.file_index(), record.offset};
-    if (compared.is_blank(record)) return emit_position(blank_line, position, out);
-    const auto text = compared.of(record);
-    if (!text) return out.count("kept_null");
-    // The seed keeps the string "1" apart from the number.
-    const auto [low, high] =
-        XXH3_128bits_withSeed(text->text.data(), text->text.size(), text->is_string ? 1 : 0);
-    const Hash hash{high == 1 ? 2 : high, low};  // so that none is taken for bulk
-    if (!recent.drop(hash, position, out)) emit_position(hash, position, out);
-  }
-  void teardown(auto& out) {
-    recent.emit(out);
-    files.finish(noting_to(out));
-  }
-};
-
-void write_repeats(const Hash& hash, mr::Values<std::string_view, Hash>& values,
-                   mr::ReduceOutput& out) {
-  if (hash == file_ends) {
-    InputIndexWriter index;
-    for (const std::string_view value : values) {
-      const auto [file, end] = unpacked(value);
-      index.add({file, 0}, "", end, out);
-    }
-    return index.finish(out);
-  }
-  bool first = hash != blank_line && !RecentRepeats::is_bulk(hash);
-  std::int64_t dropped = 0;
-  for (std::string_view value : values) {
-    if (std::exchange(first, false)) continue;
-    for (PackedPosition bytes; !value.empty(); value.remove_prefix(position_size), ++dropped) {
-      store_position(bytes.data(), unpacked(value));
-      out.write(std::string_view(bytes.data(), bytes.size()));
-    }
-  }
-  if (dropped > 0) out.count("dropped", dropped);
-}
-
-mr::AnyJob hash_records(const RecordInput& input, const ComparedText& compared) {
-  return input.map(mr::Job<Hash, std::string_view>("hash"), EmitHashes{compared})
-      .reduce(&write_repeats)
-      .resumes_also(std::string(typeid(std::pair<Hash, Position>).name()) + " reduce");
-}
 
 // With a number of parts, it emits each record under its offset in all the input.
 struct CopyTheRest {
@@ -150,7 +40,15 @@ struct CopyTheRest {
     if (is_json && compared.is_blank(record)) return;
     // Python would refuse the byte order mark that a joined file leaves before a document.
     while (is_json && record.text.starts_with("\xef\xbb\xbf")) record.text.remove_prefix(3);
-    if (out.partitions() == 0) return out.write(record.text, record.ending);
+    keep(record, position, out);
+  }
+
+  static void keep(const InputRecord& record, const Position& /*position*/,
+                   mr::MapOutput<std::string, std::string>& out) {
+    out.write(record.text, record.ending);
+  }
+  void keep(const InputRecord& record, const Position& position,
+            mr::MapOutput<std::uint64_t, std::string_view>& out) {
     out.emit(inputs().offset_of(position), with_ending(record, storage));
   }
 
@@ -171,20 +69,21 @@ void run_dedup(mr::Pipeline& pipeline, const RecordInput& input, const std::stri
   const ComparedText compared(field);
   std::optional<mr::Stage> first =
       pipeline.run(deduplication.near ? sign_records(input, compared, similarity)
-                                      : hash_records(input, compared));
+                                      : find_repeats(input, compared, deduplication.sets_parts()));
   const mr::Stage repeats =
       deduplication.near
-          ? sort_records(pipeline,
-                         link_to_firsts(pipeline, find_similar_pairs(pipeline, *first, similarity)),
-                         2 * position_size)
-          : sort_records(pipeline, *first, position_size);
+          ? pipeline.run(
+                on_records_of(2 * position_size, "order", sort_records()),
+                {link_to_firsts(pipeline, find_similar_pairs(pipeline, *first, similarity))})
+          : sort_positions(pipeline, *first);
 
   const CopyTheRest copy{compared, repeats.path(), first->path(), input.layout.first_line(),
                          !field.empty() && !input.layout.is_csv()};
   const auto extent = static_cast<std::uint64_t>(first->counter("input_extent"));
   if (!deduplication.near && !deduplication.sets_parts()) first.reset();
+  if (!deduplication.sets_parts())
+    return pipeline.finish(input.map(mr::Job<>("copy"), copy).suffix(input.layout.suffix()));
   auto last = input.map(mr::Job<std::uint64_t, std::string_view>("copy"), copy);
-  if (!deduplication.sets_parts()) return pipeline.finish(last.suffix(input.layout.suffix()));
   last.partition([extent](std::uint64_t offset, std::size_t parts) {
         return static_cast<std::size_t>(
             std::min<__uint128_t>(__uint128_t{offset} * parts / extent, parts - 1));

@@ -38,7 +38,11 @@ class EachRecord {
     layout_.check_lines(out);
     std::uint64_t offset = out.offset();
     for (const mr::Line line : mr::lines(text)) {
-      visit_(InputRecord{line.text, line.ending.empty() ? "\n" : line.ending, offset}, out);
+      const char* const ending = line.ending.empty() ? "\n" : line.ending.data();
+      visit_(InputRecord{{line.text.data(), line.text.size()},
+                         {ending, std::max<std::size_t>(line.ending.size(), 1)},
+                         offset},
+             out);
       offset += line.size();
     }
   }

@@ -66,15 +66,14 @@ struct WritePostings {
   void operator()(std::string_view key, auto& counts, mr::ReduceOutput& out) {
     if (!word.empty() && key.starts_with(word)) {
       key.remove_prefix(word.size());
-      // Map output of 0.1.0 has every file's name.
-      if (file.size() > number_size || !key.starts_with(file)) end_file(out);
+      end_file(out);
     } else {
       teardown(out);
       word = key.substr(0, size_of_word(key));
       out.append(take_text(key, storage));
     }
     file = key;
-    total += mr::sum(counts);
+    total = mr::sum(counts);
   }
   void teardown(mr::ReduceOutput& out) {
     if (word.empty()) return;
@@ -87,7 +86,7 @@ struct WritePostings {
     std::memcpy(&ordered, file.data(), number_size);
     std::string_view label = std::string_view(file).substr(number_size);
     std::array<char, 24> count{':'};
-    char* const end = std::to_chars(&count[1], &count.back(), std::exchange(total, 0)).ptr;
+    char* const end = std::to_chars(&count[1], &count.back(), total).ptr;
     out.append("\t",
                label.empty() ? std::string_view(known_names.at(be32toh(ordered)))
                              : name_in_label(take_text(label, storage)),
@@ -95,22 +94,48 @@ struct WritePostings {
   }
 };
 
+// The form that 0.1.0 had. Its keys always hold the file's name.
+mr::AnyJob index_with_names() {
+  using Posting = std::tuple<std::string, std::uint32_t, std::string>;
+  const auto emit_postings = [](std::string_view text, auto& out) {
+    Posting posting{"", out.file_index(), escaped_name(out.file())};
+    for (const std::string_view word : mr::words(text)) {
+      std::get<0>(posting) = word;
+      out.emit(posting, 1);
+    }
+  };
+  return mr::Job<Posting, std::uint64_t>("index")
+      .map_blocks(emit_postings)
+      .combine(std::plus{})
+      .group_by([](const Posting& posting) { return std::get<0>(posting); })
+      .reduce([](Posting last, auto& counts, mr::ReduceOutput& out) {
+        out.append(std::get<0>(last));
+        std::uint64_t total = 0;
+        const auto end_file = [&] {
+          out.append("\t", std::get<2>(last), ":", std::to_string(std::exchange(total, 0)));
+        };
+        for (const std::uint64_t count : counts) {
+          if (counts.key() != last) end_file(), last = counts.key();
+          total += count;
+        }
+        end_file();
+        out.write("\n");
+      });
+}
+
 }  // namespace
 
 mr::AnyJob index() {
-  using FirstPosting = std::tuple<std::string, std::uint32_t, std::string>;
   return mr::Job<std::string_view, std::uint64_t>("index", "For each word, the files that hold it")
       .example("books -o index")
       .survey(known_names, list_names)
       .map_blocks(EmitPostings{})
       .combine(std::plus{})
       .partition([](std::string_view key, std::size_t parts) {
-        return static_cast<std::size_t>(
-            (XXH3_64bits(key.data(), size_of_word(key)) >> 32U) * parts >> 32U);
+        return static_cast<std::size_t>(XXH3_64bits(key.data(), size_of_word(key)) % parts);
       })
       .reduce(WritePostings{})
-      .resumes_also(std::string(typeid(std::pair<FirstPosting, std::uint64_t>).name()) +
-                    " reduce group");
+      .resumes_as(index_with_names());
 }
 
 }  // namespace mrapp

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "jobs.hpp"
-#include "kmer_blocks.hpp"
+#include "kmer_counter.hpp"
+#include "super_kmers.hpp"
 #include "top.hpp"
 
 namespace mrapp {
@@ -10,107 +9,104 @@ namespace {
 unsigned k = 31;
 std::uint64_t min_count = 1;
 std::uint64_t top_kmers = 0;
-std::uint64_t kmer_input_size = 0;
 
-constexpr std::string_view letters = "ACGT";
-constexpr std::uint8_t not_a_base = 4;
-constexpr auto codes = [] {
-  std::array<std::uint8_t, 256> table{};
-  table.fill(not_a_base);
-  for (std::uint8_t code = 0; code < 4; ++code) table[letters[code]] = table["acgt"[code]] = code;
-  table['U'] = table['u'] = table['T'];  // RNA
-  return table;
-}();
-
-template <class Kmer>
-struct EmitKmers {
-  KmerRuns<Kmer> runs{kmer_input_size};
-
-  void setup(auto& out) { runs.setup(out); }
-  void teardown(auto& out) { runs.emit_run(out); }
-
-  void operator()(std::string_view bases, auto& out) {
-    constexpr unsigned bits = 8 * sizeof(Kmer);
-    const unsigned length = k;
-    const unsigned unused_bits = bits - 2 * length;
-    const Kmer used = ~Kmer{0} << unused_bits;
-    Kmer forward = 0;
-    Kmer reverse = 0;
-    unsigned run = 0;
-    for (const char base : bases) {
-      const Kmer code = codes[static_cast<unsigned char>(base)];
-      if (code == not_a_base) {
-        run = 0;
-        continue;
-      }
-      forward = forward << 2U | code;
-      reverse = reverse >> 2U | (3 - code) << (bits - 2);
-      if (++run >= length) runs.add(std::min(forward << unused_bits, reverse & used), out);
-    }
-  }
-};
-
-constexpr auto quartets = [] {
-  std::array<std::array<char, 4>, 256> table{};
-  for (std::size_t byte = 0; byte < table.size(); ++byte) {
-    for (std::size_t i = 0; i < 4; ++i) table[byte][i] = letters[byte >> (6 - 2 * i) & 3U];
-  }
-  return table;
-}();
+// Up to this length there are so few k-mers that the combiner leaves less than super-k-mers would.
+constexpr unsigned longest_combined = 10;
 
 // With --top it keeps the largest, and otherwise writes all.
-template <class Kmer, bool KeepsLargest>
-struct CountKmers {
+template <bool KeepsLargest>
+struct KmerOutput {
   Largest largest{top_kmers};
-  KmerCounts<Kmer> counts;
 
-  auto writing_to(auto& out) {
-    return [&](Kmer kmer, std::uint64_t count) {
-      if (count < min_count) return;
-      std::array<char, 4 * sizeof kmer> text;
-      for (std::size_t i = 0; i < sizeof kmer; ++i) {
-        const auto byte = static_cast<std::uint8_t>(kmer >> 8 * (sizeof kmer - 1 - i));
-        std::memcpy(&text[4 * i], &quartets[byte], 4);
-      }
-      if constexpr (KeepsLargest) {
-        largest.offer_count({text.data(), k}, count);
-      } else {
-        out.emit(std::string_view(text.data(), k), count);
-      }
-    };
-  }
-  void operator()(const auto& key, auto& values, auto& out) {
-    counts.add(kmer_in_key(key), values, writing_to(out));
+  void write(auto kmer, std::uint64_t count, auto& out) {
+    if (count < min_count) return;
+    const auto letters = letters_of(kmer);
+    if constexpr (KeepsLargest) {
+      largest.offer_count({letters.data(), k}, count);
+    } else {
+      out.emit(std::string_view(letters.data(), k), count);
+    }
   }
   void teardown(auto& out) {
-    counts.finish(writing_to(out));
     if constexpr (KeepsLargest) largest.teardown(out);
   }
 };
 
+void emit_each_kmer(std::string_view bases, mr::MapOutput<std::uint64_t, std::uint64_t>& out) {
+  RollingKmer<std::uint64_t> kmer(k);
+  unsigned run = 0;
+  for (const char base : bases) {
+    const unsigned code = code_of_base(base);
+    run = code == not_a_base ? 0 : run + 1;
+    kmer.push(code % 4);
+    if (run >= k) out.emit(kmer.canonical(), 1);
+  }
+}
+
+template <bool KeepsLargest>
+struct SumCounts : KmerOutput<KeepsLargest> {
+  void operator()(std::uint64_t kmer, auto& counts, auto& out) {
+    this->write(kmer, mr::sum(counts), out);
+  }
+};
+
+mr::AnyJob count_singly() {
+  auto job = mr::Job<std::uint64_t, std::uint64_t>("kmers")
+                 .map(mr::Bases(k - 1), &emit_each_kmer)
+                 .combine(std::plus{});
+  if (top_kmers == 0) return job.reduce(SumCounts<false>{});
+  return merge_largest(job.reduce(SumCounts<true>{}, TopFile{}), top_kmers);
+}
+
+struct EmitSuperKmers {
+  SuperKmerCutter cutter{k};
+  mr::Bins bins;
+
+  void setup(auto& out) { bins.open(out); }
+  void teardown(auto& out) { bins.flush(out); }
+  void operator()(std::string_view bases, auto& out) {
+    cutter.cut(bases, [&](std::uint64_t minimizer, std::size_t size) {
+      // The least of many hashes is small, so it is mixed again.
+      return bins.add(bins.bin_of(minimizer * 0x9e3779b97f4a7c15), size, out);
+    });
+  }
+};
+
+template <class Kmer, bool KeepsLargest>
+struct CountSuperKmers {
+  KmerOutput<KeepsLargest> output;
+  std::shared_ptr<KmerCounter<Kmer>> counter;
+  std::string padded;
+
+  void setup(mr::Task& out) { counter = std::make_shared<KmerCounter<Kmer>>(out); }
+  void operator()(std::uint64_t /*bin*/, auto& blocks, auto& /*out*/) {
+    for (const std::string_view block : blocks) {
+      padded.assign(block).append(16, '\0');
+      expand_super_kmers<Kmer>({padded.data(), block.size()}, k,
+                               [&](std::size_t count) { return counter->room(count); });
+    }
+  }
+  void teardown(auto& out) {
+    counter->finish([&](Kmer kmer, std::uint64_t count) { output.write(kmer, count, out); });
+    output.teardown(out);
+  }
+};
+
 template <class Kmer>
-mr::AnyJob count_kmers() {
-  using Key = decltype(key_of_kmer(Kmer{}));
-  auto job = mr::Job<Key, std::string_view>("kmers")
-                 .map(mr::Bases(k - 1), EmitKmers<Kmer>{})
-                 .partition([](const Key& key, std::size_t parts) {
-                   return part_of_kmer(kmer_in_key(key), parts);
-                 })
-                 .resumes_also("St4pairImmE reduceN2mr5BasesE");
-  if (top_kmers == 0) return job.reduce(CountKmers<Kmer, false>{});
-  return merge_largest(job.reduce(CountKmers<Kmer, true>{}, TopFile{}), top_kmers);
+mr::AnyJob count_by_minimizer() {
+  auto job = mr::Job<std::uint64_t, std::string_view>("kmers")
+                 .map(mr::Bases(k - 1), EmitSuperKmers{})
+                 .input_per_part(16 << 20);
+  if (top_kmers != 0)
+    return merge_largest(job.reduce(CountSuperKmers<Kmer, true>{}, TopFile{}), top_kmers);
+  return job.reduce(CountSuperKmers<Kmer, false>{}).resumes_as(count_singly());
 }
 
 mr::AnyJob choose_kmers(const mr::Options& /*options*/) {
   if (k < 1 || k > 64) throw std::invalid_argument("-k must be from 1 to 64");
-  return k <= 32 ? count_kmers<std::uint64_t>() : count_kmers<__uint128_t>();
-}
-
-std::uint64_t size_of_sequences(const std::vector<mr::ListedFile>& files,
-                                const mr::Options& /*options*/) {
-  std::uint64_t size = 0;
-  for (const mr::ListedFile& file : files) size += file.estimated_size;
-  return size;
+  return k <= longest_combined ? count_singly()
+         : k <= 32             ? count_by_minimizer<std::uint64_t>()
+                               : count_by_minimizer<__uint128_t>();
 }
 
 }  // namespace
@@ -121,7 +117,6 @@ mr::AnyJob kmers() {
       .option("-k", k, "Their length, at most 64 (31)")
       .option("--min-count", min_count, "Leave out rarer ones (1)")
       .option("--top", top_kmers, top_help)
-      .survey(kmer_input_size, size_of_sequences)
       .choose(choose_kmers);
 }
 

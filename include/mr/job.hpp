@@ -116,6 +116,13 @@ class Job {
     return *this;
   }
 
+  // The default R is one for each so many bytes of input. Give less if a reduce has much to do. In
+  // a pipeline it has no effect, since all stages share one default.
+  Job& input_per_part(std::uint64_t bytes) {
+    spec_.input_per_part = std::max<std::uint64_t>(bytes, 1);
+    return *this;
+  }
+
   // A task that writes no record leaves no part.
   Job& omit_empty_parts() {
     spec_.omits_empty_parts = true;
@@ -259,10 +266,10 @@ class Job {
     return *this;
   }
 
-  // For a job whose types or steps have changed, but which can still reduce the map output of its
-  // earlier form, partitioned as it was. `steps` is the dataset `types` in that form's job.h5.
-  Job& resumes_also(std::string steps) {
-    spec_.earlier_steps = std::move(steps);
+  // For a job whose types or steps have changed. If OUT holds it unfinished, with the types and
+  // steps of `earlier`, then that runs in its place.
+  Job& resumes_as(detail::JobSpec earlier) {
+    spec_.earlier_form = std::make_shared<const detail::JobSpec>(std::move(earlier));
     return *this;
   }
 

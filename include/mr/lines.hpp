@@ -1,11 +1,14 @@
 // For a map that is given blocks of lines.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace mr {
@@ -26,6 +29,16 @@ inline Line line_at(std::string_view block, std::size_t position) {
   return {block.substr(begin, end - begin), block.substr(end, feed + 1 - end)};
 }
 
+namespace detail {
+
+inline constexpr std::size_t line_window = 1024;
+using LineEnds = std::array<std::uint32_t, line_window + 64>;
+// Of the lines in about the first line_window bytes, with this CPU's vector instructions. It may
+// find none.
+std::size_t find_line_ends(std::string_view text, LineEnds& ends);
+
+}  // namespace detail
+
 class Lines {
  public:
   class Iterator {
@@ -34,20 +47,45 @@ class Lines {
     using difference_type = std::ptrdiff_t;
 
     Iterator() = default;
-    explicit Iterator(std::string_view block) : rest_(block), line_(line_at(block, 0)) {}
+    explicit Iterator(std::string_view block) : rest_(block) { find_line(); }
 
-    Line operator*() const { return line_; }
+    Line operator*() const {
+      return {{rest_.data(), text_}, {rest_.data() + text_, size_ - text_}};
+    }
     bool operator==(std::default_sentinel_t /*end*/) const { return rest_.empty(); }
     void operator++(int) { ++*this; }
-    Iterator& operator++() {
-      rest_.remove_prefix(line_.size());
-      line_ = line_at(rest_, 0);
+    [[gnu::always_inline]] Iterator& operator++() {
+      rest_.remove_prefix(size_);
+      find_line();
       return *this;
     }
 
    private:
+    [[gnu::always_inline]] void find_line() {
+      if (next_ == count_ && !scan_ahead()) return;
+      const std::size_t end = ends_[next_++];
+      size_ = end - std::exchange(passed_, end);
+      text_ = size_ - 1 - (size_ > 1 && rest_[size_ - 2] == '\r' ? 1 : 0);
+    }
+
+    // False if it has found no end, and then the next line in another way.
+    [[gnu::noinline]] bool scan_ahead() {
+      next_ = passed_ = 0;
+      count_ = detail::find_line_ends(rest_, ends_);
+      if (count_ > 0) return true;
+      const Line line = line_at(rest_, 0);
+      text_ = line.text.size();
+      size_ = line.size();
+      return false;
+    }
+
     std::string_view rest_;
-    Line line_;
+    std::size_t text_ = 0;
+    std::size_t size_ = 0;
+    std::size_t next_ = 0;
+    std::size_t count_ = 0;
+    std::size_t passed_ = 0;
+    detail::LineEnds ends_;
   };
 
   explicit Lines(std::string_view block) : block_(block) {}

@@ -1,6 +1,7 @@
 // The one header a program needs.
 #pragma once
 
+#include "mr/bins.hpp"
 #include "mr/csv.hpp"
 #include "mr/datasets.hpp"
 #include "mr/descending.hpp"

@@ -3,14 +3,13 @@
 #include <numeric>
 
 #include "base/scan.hpp"
+#include "base/text.hpp"
 #include "mr/lines.hpp"
 
 namespace mr {
 namespace {
 
-char lowercase(char byte) {
-  return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + ('a' - 'A')) : byte;
-}
+using detail::lowercase;
 
 // A rough order of bytes in prose and code, the commonest first. The rest count as rarest.
 std::size_t rarity(char byte) {

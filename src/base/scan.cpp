@@ -10,6 +10,7 @@
 #endif
 
 #include "mr/detail/numbers.hpp"
+#include "mr/lines.hpp"
 #include "mr/words.hpp"
 
 namespace mr::detail {
@@ -227,6 +228,12 @@ std::vector<Scanner> available_scanners() {
 const Scanner& scanner() {
   static const Scanner fastest = available_scanners().front();
   return fastest;
+}
+
+std::size_t find_line_ends(std::string_view text, LineEnds& ends) {
+  // Whole windows of 64 bytes need no slack.
+  return scanner().find_ends(text.substr(0, std::min(text.size() / 64 * 64, line_window)), '\n', 0,
+                             ends.data());
 }
 
 std::uint64_t whitespace_mask(const char* text, std::size_t size) {

@@ -7,6 +7,11 @@
 
 namespace mr::detail {
 
+// Of ASCII, in any locale.
+inline char lowercase(char byte) {
+  return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + ('a' - 'A')) : byte;
+}
+
 // Control characters become escapes, so that users' bytes cannot steer a terminal or split a line.
 std::string escape_controls(std::string_view text);
 std::string quote(std::string_view text);

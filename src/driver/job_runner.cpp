@@ -2,6 +2,7 @@
 
 #include "base/deferred_writes.hpp"
 #include "base/text.hpp"
+#include "job/identity.hpp"
 #include "job/settings.hpp"
 #include "master/master.hpp"
 #include "output/store_committer.hpp"
@@ -12,17 +13,25 @@
 
 namespace mr::detail {
 
-StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool ends_in_table) {
+namespace {
+
+void run_in_place_of(JobSpec& job, JobSpec other) {
+  other.name = job.name;
+  other.program = job.program;
+  job = std::move(other);
+}
+
+}  // namespace
+
+StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool ends_in_table,
+                         Form form) {
   const bool is_stage = stage != 0;
   std::string problem;
   try {
-    if (job.choose) {
-      JobSpec chosen = job.choose(options);
-      chosen.name = job.name;
-      chosen.program = job.program;
-      chosen.side_data.insert(chosen.side_data.end(), job.side_data.begin(), job.side_data.end());
-      job = std::move(chosen);
-    }
+    const auto side_data = job.choose ? job.side_data : decltype(job.side_data){};
+    if (job.choose) run_in_place_of(job, job.choose(options));
+    if (form == Form::earlier) run_in_place_of(job, *job.earlier_form);
+    job.side_data.insert(job.side_data.end(), side_data.begin(), side_data.end());
     take_compression_from_suffix(job, options);
     check_options(job, options, is_stage);
     check_store_options(job, options, is_stage);
@@ -41,6 +50,20 @@ StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool e
           .options = std::move(options),
           .problem = std::move(problem),
           .number = stage};
+}
+
+bool JobRunner::began_in_earlier_form(const StageContext& stage,
+                                      const std::function<std::optional<JobRecord>()>& load) {
+  if (!stage.problem.empty() || !stage.job.earlier_form || stage.options.overwrite) return false;
+  return session_.run_on_rank0([&] {
+    try {
+      const auto stored = load();
+      return stored && !has_form_of(*stored, stage.job) &&
+             has_form_of(*stored, *stage.job.earlier_form);
+    } catch (const std::runtime_error&) {
+      return false;  // the planner meets it too, and says what to do
+    }
+  });
 }
 
 JobOutcome JobRunner::run(const StageContext& stage) {

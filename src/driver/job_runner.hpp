@@ -11,10 +11,12 @@ namespace mr::detail {
 
 class Worker;
 
+enum class Form { current, earlier };
+
 // Lets the job choose its final form, and checks its options. A refusal goes into `problem`.
 // `stage` is its number in a pipeline, or else 0.
 StageContext resolve_job(JobSpec job, Options options, std::size_t stage,
-                         bool ends_in_table = false);
+                         bool ends_in_table = false, Form form = Form::current);
 
 // Runs this rank's part of one job after another: the master, a worker, or with one process both.
 class JobRunner {
@@ -25,6 +27,9 @@ class JobRunner {
   // Waits for cancelled tasks that are still running, unless the process is ours and about to end.
   ~JobRunner();
 
+  // See Job::resumes_as. Rank 0 calls `load` for the record of the unfinished job.
+  bool began_in_earlier_form(const StageContext& stage,
+                             const std::function<std::optional<JobRecord>()>& load);
   JobOutcome run(const StageContext& stage);
   Session& session() { return session_; }
   StatusWriter& status() { return status_; }

@@ -9,6 +9,7 @@
 #include "format/output_names.hpp"
 #include "job/identity.hpp"
 #include "job/launcher_protocol.hpp"
+#include "output/checkpoint_files.hpp"
 #include "store/mount.hpp"
 #include "table/job/active_job.hpp"
 
@@ -46,6 +47,14 @@ JobOutcome run_resolved(StageContext stage, JobRunner& runner) {
     stage.options.overwrite |= earlier == EarlierTry::gone;
   }
   return stage.job.stages ? run_pipeline(stage.job, stage.options, runner) : runner.run(stage);
+}
+
+std::optional<JobRecord> unfinished_job(const Options& options) {
+  if (tables::is_table(options.output)) return std::nullopt;
+  const auto output = make_committer(options);
+  std::vector<std::string> unused;
+  return exists(output->parts_path()) ? load_job(output->metadata().checkpoint(), unused)
+                                      : std::nullopt;
 }
 
 std::string survey_inputs(const JobSpec& job, const Options& options) try {
@@ -94,8 +103,10 @@ JobOutcome launch(JobSpec job, Options options, Session& session) {
         connect(options);
         job.take_survey(session.run_on_rank0([&] { return survey_inputs(job, options); }));
       }
-      StageContext stage = resolve_job(std::move(job), std::move(options), 0);
+      StageContext stage = resolve_job(job, options, 0);
       connect(stage.options);
+      if (runner.began_in_earlier_form(stage, [&] { return unfinished_job(stage.options); }))
+        stage = resolve_job(job, options, 0, false, Form::earlier);
       if (!stage.options.db.empty()) database.emplace(session, stage.options);
       if (!database || database->begin(stage)) outcome = run_resolved(std::move(stage), runner);
     }

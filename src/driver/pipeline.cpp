@@ -105,8 +105,12 @@ class PipelineRunner final : public Pipeline {
     const std::size_t number = stages_.size() + 1;
     const std::string name = job.name;
     job.name = fmt::format("{} stage {} ({})", job_.name, number, name);
-    StageContext stage =
-        resolve_job(job, options_for(job, from, last), number, last && writes_table_);
+    const auto resolve = [&](Form form) {
+      return resolve_job(job, options_for(job, from, last), number, last && writes_table_, form);
+    };
+    StageContext stage = resolve(Form::current);
+    if (runner_.began_in_earlier_form(stage, [&] { return checkpoint_->record_of(number); }))
+      stage = resolve(Form::earlier);
     stage.pipeline = output_;
     stage.metadata_directory = places_.metadata_of(number);
     stage.is_last = last;

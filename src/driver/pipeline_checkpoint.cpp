@@ -64,7 +64,8 @@ PipelineCheckpoint::PipelineCheckpoint(const JobSpec& job, const Options& option
     record_.id = stored->id;
     // Version 1 stored only an R that was given, and had another default.
     record_.reduces = stored->reduces != 0 ? stored->reduces
-                                           : default_reducers(estimated_size(record_.inputs), 64);
+                                           : default_reducers(estimated_size(record_.inputs),
+                                                              usual_input_per_part, 64);
     if (stored->workers != 0) {
       record_.split_size = stored->split_size;
       record_.workers = stored->workers;
@@ -171,6 +172,10 @@ void PipelineCheckpoint::require_same_reads(std::size_t stage) {
     metadata_.put(path_of(stage, ".read"), encode_checkpoint(*read));
 }
 
+std::optional<JobRecord> PipelineCheckpoint::record_of(std::size_t stage) const {
+  return load_record(path_of(stage, ".h5"));
+}
+
 std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const JobSpec& job,
                                                      Options options) {
   if (metadata_.taken_over())
@@ -182,7 +187,7 @@ std::optional<std::string> PipelineCheckpoint::begin(std::size_t stage, const Jo
   std::uint64_t unused = 0;
   JobRecord wanted = describe_job(job, options, unused, places_.earlier);
   if (reads_inputs) add_dependencies(wanted, job.inputs[0], record_.inputs, options.output);
-  if (auto stored = load_record(path_of(stage, ".h5"))) {
+  if (auto stored = record_of(stage)) {
     stored->program = wanted.program;
     require_same_job(*stored, wanted, options);
     require_same_reads(stage);

@@ -41,6 +41,8 @@ class PipelineCheckpoint {
 
   // The stage's report, if it has finished. Refuses if it is not the stage that it was.
   std::optional<std::string> begin(std::size_t stage, const JobSpec& job, Options options);
+  // Empty unless the stage has begun.
+  std::optional<JobRecord> record_of(std::size_t stage) const;
   void end(std::size_t stage, const std::string& report);
   void remove(std::size_t stage);
   std::vector<std::string> parts(std::size_t stage);

@@ -73,10 +73,11 @@ struct LaunchPlan {
   std::vector<Boundary> boundaries;
   std::string part_suffix;
   std::string family;  // the OUT that names its scratch: a pipeline's, or else its own
+  bool parts_are_read_soon = false;  // by the next stage, or to put them in the store
 
   bool is_map(TaskId task) const { return task < maps; }
   MR_FIELDS(token, metadata, work_directory, memory, maps, reduces, delimiter, record_size,
-            boundaries, part_suffix, family)
+            boundaries, part_suffix, family, parts_are_read_soon)
 };
 
 inline std::string map_output_name(AttemptId attempt) { return "map-" + std::to_string(attempt); }

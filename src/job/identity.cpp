@@ -108,9 +108,7 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
     }
   }
   const std::size_t methods = wanted.types.find('\n');
-  const bool is_earlier = stored.types == wanted.earlier_types;
-  if (!is_earlier &&
-      stored.types.substr(0, stored.types.find('\n')) != wanted.types.substr(0, methods))
+  if (stored.types.substr(0, stored.types.find('\n')) != wanted.types.substr(0, methods))
     return "the job's types or steps have changed";
   if (stored.delimiter != wanted.delimiter) {
     return changed("--delimiter", quote(stored.delimiter), quote(wanted.delimiter));
@@ -126,7 +124,7 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
   }
   std::string inputs = files_change("input", stored.inputs, wanted.inputs);
   if (!inputs.empty()) return inputs;
-  if (!is_earlier && stored.types != wanted.types) {
+  if (stored.types != wanted.types) {
     return "its input is now read in another way than when it began, as after an upgrade" +
            (methods == std::string::npos
                 ? ""
@@ -164,8 +162,7 @@ JobRecord describe_job(const JobSpec& job, const Options& options, std::uint64_t
                    .files_from = options.files_from,
                    .compress = options.compress,
                    .delimiter = options.delimiter,
-                   .record_size = options.record_size,
-                   .earlier_types = job.earlier_steps};
+                   .record_size = options.record_size};
   Options named = options;
   for (Setting& setting : read_settings(identifying_options(named))) {
     if (!setting.value.empty()) record.options.push_back(std::move(setting));
@@ -224,6 +221,10 @@ void follow_stage_files(JobRecord& stored, const JobRecord& wanted) {
   };
   follow(stored.inputs, wanted.inputs);
   follow(stored.side_data, wanted.side_data);
+}
+
+bool has_form_of(const JobRecord& stored, const JobSpec& job) {
+  return stored.types.substr(0, stored.types.find('\n')) == steps_of(job);
 }
 
 void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Options& options) {

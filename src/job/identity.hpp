@@ -25,6 +25,9 @@ void add_dependencies(JobRecord& record, const InputSpec& input,
 // A pipeline's OUT may have been moved or copied, and its stages' files with it.
 void follow_stage_files(JobRecord& stored, const JobRecord& wanted);
 
+// Whether it has the same types and steps.
+bool has_form_of(const JobRecord& stored, const JobSpec& job);
+
 // Refuses, naming the first thing that differs.
 void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Options& options);
 

@@ -41,8 +41,7 @@ struct JobRecord {
   // Of a pipeline's first launch, since they decide the parts of a stage that has no reduce.
   std::uint64_t split_size = 0;
   std::uint32_t workers = 0;
-  InputDigests digests;       // only in the record that a finished stage leaves
-  std::string earlier_types;  // that a stored record may have in place of `types`; never stored
+  InputDigests digests;  // only in the record that a finished stage leaves
 };
 
 // A directory of map outputs on one node, or with no node a pack. Inside OUT its path is relative.

@@ -64,7 +64,8 @@ void plan_tasks(JobRecord& record, const JobSpec& job, const Options& options,
   for (InputFile& file : record.inputs) file.splits.reset();
   record.maps = record.pieces.empty() ? 1 : record.pieces.back().task + 1;
   if (job.make_reducer)
-    record.reduces = options.reducers != 0 ? options.reducers : default_reducers(bytes);
+    record.reduces =
+        options.reducers != 0 ? options.reducers : default_reducers(bytes, job.input_per_part);
   if (job.by_range)
     record.boundaries =
         sample_boundaries(job, record, options, resources.memory, resources.helpers);
@@ -115,7 +116,6 @@ void take_up(PreparedJob& prepared, const JobRecord& wanted, const Options& opti
   // With no map finished nothing was compared, and these may be of other bytes.
   if (touched && std::ranges::count(state.finished, 0) == std::ssize(state.finished))
     state.digests.files.clear();
-  prepared.job.types = wanted.types;  // so that an earlier form does not meet the new map output
   if (std::exchange(prepared.job.program, wanted.program) != wanted.program || touched)
     store_job(output.metadata(), prepared.job);
   if (state.skipped.size() > options.skip_bad_records) {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "job/settings.hpp"
+#include "store/paths.hpp"
 
 namespace mr::detail {
 namespace {
@@ -179,7 +180,8 @@ void Master::begin_tasks() {
   workers_.send_to_all(LaunchPlan{
       resources_.token, metadata, output_.metadata().launch_directory(), resources_.memory,
       job.maps, job.reduces, job.delimiter, job.record_size, job.boundaries,
-      part_suffix(stage_.job, options_), stage_.in_pipeline() ? stage_.pipeline : metadata});
+      part_suffix(stage_.job, options_), stage_.in_pipeline() ? stage_.pipeline : metadata,
+      !stage_.is_last || in_store(options_.output)});
   if (!prepared.resumed)
     workers_.send(workers_.scratch_keepers(), message::CleanScratch{prepared.earlier_scratch});
 

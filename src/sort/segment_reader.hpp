@@ -38,6 +38,9 @@ class SegmentReader {
     suffix = at;
     value = at + suffix_size;
     next_ = value + value_size;
+    // A CPU follows only a few dozen streams by itself, and a merge may have thousands.
+    __builtin_prefetch(next_ + 64);
+    __builtin_prefetch(next_ + 128);
     if (merged_) [[unlikely]] {
       order = std::uint64_t{load_varint(value)} << 32U;
       order |= load_varint(value);

@@ -24,7 +24,8 @@ class PartOutput {
       context.set_sinks(&cells_.emplace(context.part_path(), plan.memory), nullptr);
       return;
     }
-    context.set_sinks(&file_.emplace(context.part_path(), buffer, compression), nullptr);
+    file_.emplace(context.part_path(), buffer, compression, plan.parts_are_read_soon);
+    context.set_sinks(&*file_, nullptr);
   }
 
   TaskResult finish(std::uint64_t records) {

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
 import corpus
-from harness import (DATA, OUT, Program, Results, Row, digest, digest_in_any_order, duckdb, execute,
-                     mpirun, mrapp, parts, race, shell, sql_lines, time_once, usage_of_ranks)
+from harness import (DATA, OUT, REPEATS, Program, Results, Row, digest, digest_in_any_order, duckdb,
+                     execute, mpirun, mrapp, parts, race, shell, sql_lines, time_once, usage_of_ranks)
 
 RECORDS = ["--record-size", 100, "--key-size", 10]
 
@@ -87,21 +88,22 @@ def copy_and_sync(directory: Path) -> Program:
     return Program("copy and sync", shell(script, OUT / "copy", *parts(directory)))
 
 
-def race_sorters(ours: list[object], duckdb_memory: str | None, gnu_memory: str) -> dict[str, float]:
+def race_sorters(ours: list[object], duckdb_memory: str | None, gnu_memory: str,
+                 repeats: int = REPEATS) -> dict[str, float]:
     directory = generated(20_000_000)
     digest(parts(directory))
     query = f"select line from {sql_lines(directory / 'part-*', chr(1))} order by line"
     gnu = ["sort", "--parallel=2", "-S", gnu_memory, "-o", OUT / "part-0", *parts(directory)]
     seconds = race([copy_and_sync(directory), Program("GNU sort", gnu),
-                    Program("DuckDB", duckdb(query, duckdb_memory)),
-                    Program("mrapp, lines", mrapp("sort", directory, *ours)),
-                    Program("mrapp, records", mrapp("sort", directory, *RECORDS, *ours))])
+                    Program("DuckDB", duckdb(query, duckdb_memory), repeats=repeats),
+                    Program("mrapp, lines", mrapp("sort", directory, *ours), repeats=repeats),
+                    Program("mrapp, records", mrapp("sort", directory, *RECORDS, *ours), repeats=repeats)])
     show_phases()
     return seconds
 
 
 def sort(results: Results) -> None:
-    seconds = results.races["Sort, 2 GB"] = race_sorters([], None, "50%")
+    seconds = results.races["Sort, 2 GB"] = race_sorters([], None, "50%", repeats=7)
     for form in "records", "lines":
         ours = seconds[f"mrapp, {form}"]
         duck, gnu = seconds["DuckDB"] / ours, seconds["GNU sort"] / ours
@@ -124,26 +126,29 @@ def sort_large(results: Results) -> None:
     if shutil.disk_usage(DATA).free < 66e9:
         print("  left out: it needs 66 GB of disk", file=sys.stderr)
         return
-    relative, peaks = [], []
-    for records in 20_000_000, 200_000_000:
+    times, copies, peaks = [], [], []
+    for records, repeats in (20_000_000, 5), (200_000_000, 1):
         directory = generated(records)
         digest(parts(directory))
-        copy = time_once(copy_and_sync(directory))
-        seconds, peak, _ = usage_of_ranks("sort", directory, *RECORDS, "--memory", "256M")
+        copies.append(statistics.median(time_once(copy_and_sync(directory)) for _ in range(repeats)))
+        runs = sorted(usage_of_ranks("sort", directory, *RECORDS, "--memory", "256M") for _ in range(repeats))
+        seconds, peak, _ = runs[repeats // 2]
         show_phases()
-        print(f"  {records} records: copy {copy:.2f}, sort {seconds:.2f}", file=sys.stderr)
+        print(f"  {records} records: copy {copies[-1]:.2f}, sort {seconds:.2f}", file=sys.stderr)
         check = 'cd "$TMPDIR" && "$@" 2>&1 | grep -E "^(sorted|records|checksum)"'
         before, after = (execute(shell(check, *mpirun("mrapp", "validate", path, *RECORDS))).split()
                          for path in (directory, OUT))
         if after != ["sorted", "yes", *before[2:]]:
             raise SystemExit(f"the output is {after}, and the input was {before}")
-        relative.append(seconds / copy)
+        times.append(seconds)
         peaks.append(peak)
     shutil.rmtree(directory)
-    ratio = relative[1] / relative[0]
-    results.rows.append(Row("Sort 20 GB against 2 GB at that budget, each relative to copy and sync",
-                            f"{ratio:.2f}× the time per byte; peak RSS {peaks[1]:.0f} and {peaks[0]:.0f} MiB",
-                            "1.25×; the same", ratio <= 1.25 and peaks[1] < 1.15 * peaks[0]))
+    ratio, copy_ratio = times[1] / times[0] / 10, copies[1] / copies[0] / 10
+    results.rows += [
+        Row("Sort 20 GB against 2 GB at that budget",
+            f"{ratio:.2f}× the time per byte; copy and sync takes {copy_ratio:.2f}×", "1.25×", ratio <= 1.25),
+        Row("Peak RSS in those two", f"{peaks[1]:.0f} and {peaks[0]:.0f} MiB", "The same",
+            peaks[1] < 1.15 * peaks[0])]
 
 
 def empty_file() -> Path:

@@ -21,6 +21,11 @@ def put(home: str, source: object) -> Command:
                   wrapper=ON_NODES)
 
 
+def init_and_put(source: object) -> Command:
+    return shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, SCRATCH,
+                 *put(str(SCRATCH), source))
+
+
 def store(results: Results) -> None:
     text, home = warm_corpus(), DATA / "store"
     shutil.rmtree(home, ignore_errors=True)
@@ -38,8 +43,7 @@ def store(results: Results) -> None:
 def store_put(results: Results) -> None:
     text = warm_corpus()
     copies = 'for n in 1 2 3; do dd if="$1" of="$2/$n" bs=1M conv=fsync status=none & done; wait'
-    both = shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, SCRATCH,
-                 *put(str(SCRATCH), text))
+    both = init_and_put(text)
     seconds = race([Program("three copies", shell(copies, text, OUT), repeats=5),
                     Program("put", both, repeats=5)], None)
     execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", SCRATCH / "store",
@@ -59,8 +63,7 @@ def store_small_files(results: Results) -> None:
         for number, path in enumerate([path for path in files if path.stat().st_size < 20_000][:20_000]):
             (source / str(number // 100)).mkdir(parents=True, exist_ok=True)
             shutil.copy(path, source / str(number // 100) / str(number))
-    both = shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, SCRATCH,
-                 *put(str(SCRATCH), source))
+    both = init_and_put(source)
     seconds = race([Program("cp", shell('cp -r "$1" "$2" && sync', source, OUT)), Program("put", both)], None)
     execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", SCRATCH / "store",
                    "--quiet", wrapper=ON_NODES))

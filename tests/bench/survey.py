@@ -42,7 +42,8 @@ def survey(results: Results) -> None:
     ranked = []
     for name, works in WORK.items():
         paths = [made(name, size) for size in SIZES]
-        reading = time_once(Program("", shell('find "$1" -type f -exec cat {} + >/dev/null', paths[1])))
+        read = Program("", shell('find "$1" -type f -exec cat {} + >/dev/null', paths[1]))
+        reading = min(time_once(read) for _ in range(3))
         for work in works:
             small, large = (time_once(Program("", command(work, path), PACKAGE)) for path in paths)
             print(f"  {work} of {name}: {small:.2f} {large:.2f}", file=sys.stderr)

@@ -11,8 +11,9 @@
 
 namespace mr::fuzz {
 
-// A cursor that gives a reader no more than it promises: each view is a new copy of just the bytes
-// asked for, so that AddressSanitizer sees a read past a view, or of an old one.
+// A cursor that gives a reader no more than it promises. A peek past the view makes a new copy of
+// just the bytes asked for, so that AddressSanitizer sees a read past a view, or of an old one. A
+// skip past the view throws std::logic_error, which no fuzzer catches.
 class MemoryCursor final : public Cursor {
  public:
   struct Malformed {};  // not a std::exception, which a reader might catch

@@ -43,6 +43,37 @@ TEST_F(Api, APartitionerChoosesThePart) {
       std::string::npos);
 }
 
+TEST_F(Api, AJobMayAskForMoreParts) {
+  set_inputs({"one two three four five\n"});
+  EXPECT_EQ(run(word_count()).size(), 1);
+  EXPECT_EQ(run(word_count().input_per_part(10)).size(), 3);
+  options_.reducers = 2;
+  EXPECT_EQ(run(word_count().input_per_part(10)).size(), 2);
+}
+
+TEST_F(Api, AnUnfinishedJobGoesOnInTheFormThatItBeganIn) {
+  set_inputs({"b a b\n"});
+  const auto earlier = [](bool fails) {
+    return word_count().reduce([fails](std::string_view word, auto& counts, auto& out) {
+      if (fails) throw std::runtime_error("not yet");
+      out.emit(word, sum(counts));
+    });
+  };
+  auto later = Job<int, int>("wordcount")
+                   .map([](std::string_view /*line*/, auto& out) { out.emit(1, 2); })
+                   .combine(std::plus{});
+  const auto begin_earlier = [&] {
+    options_.overwrite = true;
+    EXPECT_NE(failure_of(earlier(true)).find("not yet"), std::string::npos);
+  };
+  begin_earlier();
+  options_.overwrite = false;
+  EXPECT_NE(failure_of(later, Status::refused).find("types or steps"), std::string::npos);
+  EXPECT_EQ(run_joined(later.resumes_as(earlier(false))), "a\t1\nb\t2\n");
+  begin_earlier();
+  EXPECT_EQ(run_joined(later), "1\t2\n");
+}
+
 struct Framed {
   int records = 0;
   static void setup(auto& out) { out.write("[", std::to_string(out.task_index()), "\n"); }

@@ -43,6 +43,57 @@ TEST(Emit, SeveralFieldsAndNamedOutputsFromAnyTask) {
                                                 {"_rejects-r-00000", "none\nnone\n"}}));
 }
 
+// A line is a bin's number, a space and a record.
+struct EmitBinned {
+  Bins bins;
+
+  void setup(auto& out) { bins.open(out); }
+  void teardown(auto& out) { bins.flush(out); }
+  void operator()(std::string_view line, auto& out) {
+    const std::string_view record = line.substr(line.find(' ') + 1);
+    char* const to = bins.add(std::stoull(std::string(line)), record.size(), out);
+    std::fill_n(to, Bins::largest_record, '!');
+    record.copy(to, record.size());
+  }
+};
+
+AnyJob join_bins() {
+  return Job<std::uint64_t, std::string_view>("bins")
+      .map(EmitBinned{})
+      .reduce([](std::uint64_t bin, auto& blocks, auto& out) {
+        std::string joined;
+        for (const std::string_view block : blocks)
+          joined.append(block.ends_with(';') ? block : "a cut record");
+        out.emit(bin, joined);
+      });
+}
+
+TEST(Bins, GiveWholeRecordsInInputOrderAlsoWhereTheyShareASlot) {
+  check(
+      [](bool is_tight) {
+        std::vector<std::string> lines;
+        std::map<std::uint64_t, std::string> bins;
+        for (std::size_t index = 0; index < 2000; ++index) {
+          const auto bin = *rc::gen::element<std::uint64_t>(0, 1, 2, 4096, 1ULL << 44U, UINT64_MAX);
+          const std::string record =
+              std::string(*rc::gen::inRange(0U, 64U), static_cast<char>('a' + index % 26)) + ';';
+          lines.push_back(std::to_string(bin) + ' ' + record);
+          bins[bin] += record;
+        }
+        std::string expected;
+        for (const auto& [bin, records] : bins)
+          expected += std::to_string(bin) + '\t' + records + '\n';
+        const Options options{.split_size = 20'000, .memory = is_tight ? 1U << 20U : 1U << 30U};
+        RC_ASSERT(run_on_lines(join_bins(), lines, options).text() == expected);
+      },
+      10);
+}
+
+TEST(Bins, RefuseARecordThatIsTooLarge) {
+  EXPECT_EQ(run_on_lines(join_bins(), {"7 " + std::string(63, 'x') + ';'}).text().size(), 67);
+  EXPECT_THROW(run_on_lines(join_bins(), {"7 " + std::string(64, 'x') + ';'}), Error);
+}
+
 TEST(JsonObject, AnyTextIsReadBack) {
   check([] {
     const std::string text =

@@ -201,9 +201,15 @@ TEST_F(Formats, HadoopLinesNeverCutALineOrItsEnding) {
         mrapp::for_each_line(block, [&](auto line) { lines.emplace_back(line); });
       return lines;
     };
+    Texts expected(1);
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (text[at] == 'a') expected.back() += 'a';
+      if (text[at] != 'a' && text.substr(at, 2) != "\r\n") expected.emplace_back();
+    }
+    if (expected.back().empty()) expected.pop_back();
     const InputFile file = write(text);
     for (std::uint64_t split = 1; split <= text.size(); ++split) {
-      RC_ASSERT(lines_of(read(mrapp::HadoopLines{""}, file, split)) == lines_of({text}));
+      RC_ASSERT(lines_of(read(mrapp::HadoopLines{""}, file, split)) == expected);
     }
   });
 }

@@ -115,7 +115,8 @@ TEST_F(Reader, GivesEachFixedRecordOnceAtEverySplitSize) {
 TEST(Splits, DefaultsFillALargeMachineAndTakeTenPetabytes) {
   EXPECT_EQ(default_reducers(0), 1);
   EXPECT_EQ(default_reducers(100'000'000'000), 1491);
-  EXPECT_EQ(default_reducers(100'000'000'000, 64), 309);  // of a pipeline that 0.1.0 began
+  // Of a pipeline that 0.1.0 began.
+  EXPECT_EQ(default_reducers(100'000'000'000, 64 << 20, 64), 309);
   constexpr std::uint64_t ten_petabytes = 10'000'000'000'000'000;
   EXPECT_EQ(default_reducers(ten_petabytes), max_reducers);
   const std::vector<InputFile> files(1000, {"file", ten_petabytes / 1000});

@@ -58,6 +58,23 @@ TEST(Lines, KeepTheirEndingsApart) {
   EXPECT_EQ(found, (std::vector<std::string>{"a|\r\n", "|\n", "b\rc|\n", "d\r|"}));
 }
 
+TEST(Lines, OfAnyLengthAreThoseOfAStream) {
+  test::check([] {
+    std::string text;
+    for (const char byte : *rc::gen::scale(8, test::text_of("\n\n\raL")))
+      text.append(byte == 'L' ? *rc::gen::inRange(0U, 1500U) : 1, byte);
+    std::istringstream stream(text);
+    std::string expected;
+    for (const Line line : lines(text)) {
+      RC_ASSERT(static_cast<bool>(std::getline(stream, expected)));
+      const bool has_return = !stream.eof() && expected.ends_with('\r');
+      RC_ASSERT(line.text == expected.substr(0, expected.size() - (has_return ? 1 : 0)));
+      RC_ASSERT(line.ending == (stream.eof() ? "" : has_return ? "\r\n" : "\n"));
+    }
+    RC_ASSERT(!std::getline(stream, expected));
+  });
+}
+
 TEST(Literal, FindsWhatStringFindDoes) {
   test::check(
       [](bool any_case) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <mr/csv.hpp>
+#include <mr/lines.hpp>
 #include <optional>
 
 namespace mrapp {
@@ -15,17 +16,13 @@ inline std::size_t whole_lines(std::string_view bytes) {
 
 // Calls visit(line), without the ending.
 void for_each_line(std::string_view block, const auto& visit) {
-  // Each kind of ending is sought again only once it has been passed.
-  const auto next = [&](char ending) {
-    return block.data() + std::min(block.find(ending), block.size());
-  };
-  for (const char *feed = next('\n'), *carriage_return = next('\r'); !block.empty();) {
-    if (feed < block.data()) feed = next('\n');
-    if (carriage_return < block.data()) carriage_return = next('\r');
-    const auto size = static_cast<std::size_t>(std::min(feed, carriage_return) - block.data());
-    visit(block.substr(0, size));
-    block.remove_prefix(size);
-    block.remove_prefix(block.starts_with("\r\n") ? 2 : std::min<std::size_t>(block.size(), 1));
+  const bool has_returns = block.find('\r') != std::string_view::npos;
+  for (auto [text, ending] : mr::lines(block)) {
+    for (std::size_t lone = 0; has_returns && (lone = text.find('\r')) != std::string_view::npos;) {
+      visit(text.substr(0, lone));
+      text.remove_prefix(lone + 1);
+    }
+    if (!text.empty() || !ending.empty()) visit(text);
   }
 }
 

@@ -50,6 +50,8 @@ namespace mr::detail {
 // Tasks may count under names with this start, though all others in "mr." are built in.
 inline constexpr std::string_view field_counter_prefix = "mr.fields.";
 
+inline constexpr std::uint64_t usual_input_per_part = 64 << 20;
+
 // The engine's side of one attempt at a task.
 class TaskHost {
  public:
@@ -196,10 +198,11 @@ struct JobSpec {
   std::function<JobSpec(Options&)> choose;
   std::function<void(Pipeline&)> stages;
   std::string types;
-  std::string earlier_steps;  // see Job::resumes_also
+  std::shared_ptr<const JobSpec> earlier_form;  // see Job::resumes_as
   std::vector<std::function<std::string()>> side_data;
   std::optional<std::uint64_t> blank_records;  // in place of input files
   bool splits_finely = false;                  // each blank record is much work
+  std::uint64_t input_per_part = usual_input_per_part;
   SplitCompressed split_compressed = SplitCompressed::where_it_helps;
   std::vector<InputSpec> inputs{1};
   std::function<std::unique_ptr<Combiner>()> make_combiner;

@@ -1,7 +1,9 @@
 #include "base/fs/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -113,6 +115,17 @@ bool File::try_lock() const {
 }
 
 void File::start_writeback() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+void File::free_cache(std::uint64_t offset, std::uint64_t size) const {
+  posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
+                POSIX_FADV_DONTNEED);
+}
+
+bool File::is_on_local_disk() const {
+  struct statfs mount {};
+  return fstatfs(descriptor_, &mount) == 0 &&
+         (mount.f_type == EXT4_SUPER_MAGIC || mount.f_type == XFS_SUPER_MAGIC);
+}
 
 void File::sync() {
   if (uninterrupted([&] { return system_calls().fsync(descriptor_, path_); }) != 0) {

@@ -37,6 +37,10 @@ class File final : public OpenFile {
   bool try_lock() const;
   // Starts the disk on what has been written, so that a later sync has little left to wait for.
   void start_writeback() const;
+  // Frees the page cache of what has reached the disk in this range.
+  void free_cache(std::uint64_t offset, std::uint64_t size) const;
+  // True of ext4 and XFS.
+  bool is_on_local_disk() const;
   void sync();
   // Takes away its owner's right to write. A process that has it open sees that in status().
   void make_read_only() const;

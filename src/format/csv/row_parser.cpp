@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/text.hpp"
+
 namespace mr::detail {
 
 std::string_view without_spaces(std::string_view cell) {
@@ -11,10 +13,7 @@ std::string_view without_spaces(std::string_view cell) {
 }
 
 bool is_same_name(std::string_view one, std::string_view other) {
-  const auto lower = [](char letter) {
-    return letter >= 'A' && letter <= 'Z' ? letter + 32 : letter;
-  };
-  return std::ranges::equal(one, other, {}, lower, lower);
+  return std::ranges::equal(one, other, {}, lowercase, lowercase);
 }
 
 // Returns the position after the closing quote, or npos if there is none.

@@ -67,8 +67,9 @@ std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers)
   return std::max<std::uint64_t>(divide_up(input_bytes, workers * rounds), 64 * KiB);
 }
 
-std::uint32_t default_reducers(std::uint64_t input_bytes, double linear_up_to) {
-  const auto units = static_cast<double>(divide_up(input_bytes, 64 * MiB));
+std::uint32_t default_reducers(std::uint64_t input_bytes, std::uint64_t per_part,
+                               double linear_up_to) {
+  const auto units = static_cast<double>(divide_up(input_bytes, per_part));
   return static_cast<std::uint32_t>(std::clamp(
       std::min(units, std::ceil(std::sqrt(linear_up_to * units))), 1.0, 1.0 * max_reducers));
 }
@@ -105,8 +106,12 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
       end_task();
     }
     if (file.splits) {
+      // The pieces of a compressed file are joined later, and count as one file.
+      const bool is_indexed = traits.opens_file;
+      if (is_indexed && file.extent() <= split_size && file.extent() > room) end_task();
       std::uint64_t offset = 0;
       for (const auto& [name, size] : *file.splits) {
+        if (is_indexed && offset > 0 && size <= room) --files_in_task;
         if (size > room || files_in_task == max_files_per_task) end_task();
         add({task, index, std::exchange(offset, offset + size), size, name}, size);
       }

@@ -7,7 +7,7 @@
 
 #include "base/wire.hpp"
 #include "format/input/input.hpp"
-#include "mr/reader.hpp"
+#include "mr/detail/job_spec.hpp"
 
 namespace mr::detail {
 
@@ -36,9 +36,11 @@ std::uint64_t total_size(const std::vector<InputFile>& files);
 std::uint64_t estimated_size(const InputFile& file);
 std::uint64_t estimated_size(const std::vector<InputFile>& files);
 std::uint64_t default_split_size(std::uint64_t input_bytes, std::size_t workers);
-// One for each 64 MiB up to `linear_up_to`, and then by the square root, so that the files stay
+// One for each `per_part` up to `linear_up_to`, and then by the square root, so that the files stay
 // few.
-std::uint32_t default_reducers(std::uint64_t input_bytes, double linear_up_to = 4096);
+std::uint32_t default_reducers(std::uint64_t input_bytes,
+                               std::uint64_t per_part = usual_input_per_part,
+                               double linear_up_to = 4096);
 
 struct SplitRules {
   std::function<ReaderTraits(const InputFile&)> traits = [](auto&) { return ReaderTraits{}; };

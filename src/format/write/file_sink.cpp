@@ -2,8 +2,9 @@
 
 namespace mr::detail {
 
-FileSink::FileSink(const std::string& path, const Buffer& buffer, Compression compression)
-    : file_(File::create(path)), begin_(buffer.data()) {
+FileSink::FileSink(const std::string& path, const Buffer& buffer, Compression compression,
+                   bool is_read_soon)
+    : file_(File::create(path)), begin_(buffer.data()), frees_cache_(!is_read_soon) {
   cursor_ = begin_;
   end_ = begin_ + buffer.size();
   if (compression == Compression::plain) return;
@@ -46,10 +47,16 @@ void FileSink::compress(std::string_view bytes) {
 void FileSink::write_to_file(std::string_view bytes) {
   file_.write(bytes);
   written_ += bytes.size();
-  if (written_ - written_back_ >= 4 * MiB) {
-    file_.start_writeback();
-    written_back_ = written_;
-  }
+  if (written_ - written_back_ < 4 * MiB) return;
+  file_.start_writeback();
+  written_back_ = written_;
+  // The disk lags behind, so the last pages are left, and the others are offered several times.
+  constexpr std::uint64_t lag = 24 * MiB;
+  if (!frees_cache_ || written_ <= lag) return;
+  // NFS holds on to pages until a sync, and Linux would call on every core to try them again.
+  frees_cache_ = file_.is_on_local_disk();
+  const std::uint64_t begin = written_ - std::min<std::uint64_t>(written_, 256 * MiB);
+  if (frees_cache_) file_.free_cache(begin, written_ - lag - begin);
 }
 
 std::uint64_t FileSink::close() {

@@ -15,8 +15,10 @@ namespace mr::detail {
 // Buffered output to a file that is going to be synced.
 class FileSink final : public ByteSink {
  public:
-  // `buffer` is the caller's, and outlives the sink.
-  FileSink(const std::string& path, const Buffer& buffer, Compression compression);
+  // `buffer` is the caller's, and outlives the sink. A large file that is not read soon leaves the
+  // page cache as it is written, so that it pushes out no scratch and reuses the same pages.
+  FileSink(const std::string& path, const Buffer& buffer, Compression compression,
+           bool is_read_soon = true);
 
   // Returns the file's size. Throws any earlier failure again, which user code may have caught.
   std::uint64_t close();
@@ -29,6 +31,7 @@ class FileSink final : public ByteSink {
 
   File file_;
   char* const begin_;
+  bool frees_cache_;
   std::unique_ptr<Codec> compressor_;
   std::string packed_;
   std::uint64_t written_ = 0;

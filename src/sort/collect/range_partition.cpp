@@ -1,7 +1,9 @@
 #include "sort/collect/range_partition.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 
 #include "mr/detail/sinks.hpp"
 #include "sort/run_format.hpp"
@@ -23,14 +25,31 @@ RangePartition::RangePartition(std::vector<Boundary> boundaries)
     heads_.push_back(head_of({padded.data(), boundary.key.size()}));
     if (boundary.position != 0) cuts_.push_back(boundary.position);
   }
-  heads_.resize(std::bit_ceil(heads_.size() + 1), UINT64_MAX);
+  divide_into_buckets();
   std::sort(cuts_.begin(), cuts_.end());
 }
 
-inline std::uint64_t RangePartition::head_of(std::string_view key) const {
-  const std::size_t left = key.size() - common_size_;
-  const std::uint64_t bytes = swap_bytes(load<std::uint64_t>(key.data() + common_size_));
-  return left >= 8 ? bytes : bytes & ~(UINT64_MAX >> 8 * left);
+void RangePartition::divide_into_buckets() {
+  if (!heads_.empty()) {
+    lowest_ = top_of(heads_.front());
+    const auto span = static_cast<unsigned>(std::bit_width(top_of(heads_.back()) - lowest_));
+    shift_ = span - std::min(span, 12U);
+    starts_.resize(((top_of(heads_.back()) - lowest_) >> shift_) + 1);
+  }
+  for (const Head head : heads_) ++starts_[bucket_of(head)];
+  first_step_ = std::bit_ceil(*std::ranges::max_element(starts_) + std::size_t{1}) / 2;
+  std::exclusive_scan(starts_.begin(), starts_.end(), starts_.begin(), 0U);
+  heads_.resize(heads_.size() + 2 * first_step_ + 1, ~Head{0});
+}
+
+inline RangePartition::Head RangePartition::head_of(std::string_view key) const {
+  static constexpr auto masks = [] {
+    std::array<Head, sizeof(Head) + 1> all{};
+    for (std::size_t size = 1; size < all.size(); ++size) all[size] = ~Head{0} << (128 - 8 * size);
+    return all;
+  }();
+  return swap_bytes(load<Head>(key.data() + common_size_)) &
+         masks[std::min(key.size() - common_size_, sizeof(Head))];
 }
 
 std::uint32_t RangePartition::find(std::string_view key, std::uint64_t position) const {
@@ -39,9 +58,9 @@ std::uint32_t RangePartition::find(std::string_view key, std::uint64_t position)
        common_prefix(key.data(), common_.data(), common_size_) < common_size_)) {
     return key < boundaries_.front().key ? 0 : static_cast<std::uint32_t>(boundaries_.size());
   }
-  const std::uint64_t head = head_of(key);
-  std::size_t below = 0;
-  for (std::size_t step = heads_.size() / 2; step > 0; step /= 2) {
+  const Head head = head_of(key);
+  std::size_t below = starts_[bucket_of(head)];
+  for (std::size_t step = first_step_; step > 0; step /= 2) {
     below += step & -static_cast<std::size_t>(heads_[below + step - 1] < head);
   }
   if (heads_[below] != head) return static_cast<std::uint32_t>(below);

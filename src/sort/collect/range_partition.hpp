@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -21,12 +22,24 @@ class RangePartition {
   std::uint64_t next_cut(std::uint64_t position) const;
 
  private:
-  std::uint64_t head_of(std::string_view key) const;
+  using Head = __uint128_t;  // the bytes of a key after the common prefix
+
+  Head head_of(std::string_view key) const;
+  static std::uint64_t top_of(Head head) { return static_cast<std::uint64_t>(head >> 64U); }
+  std::size_t bucket_of(Head head) const {
+    return std::min((std::max(top_of(head), lowest_) - lowest_) >> shift_, starts_.size() - 1);
+  }
+  void divide_into_buckets();
 
   std::vector<Boundary> boundaries_;
   std::string common_;  // the prefix that all their keys have, and read_slack
   std::size_t common_size_ = 0;
-  std::vector<std::uint64_t> heads_;  // the 8 bytes after it, padded to a power of two
+  std::vector<Head> heads_;  // padded, so that a search may pass the last
+  // The top bits of a head choose a bucket, within which the search is short.
+  std::vector<std::uint32_t> starts_{0};
+  std::uint64_t lowest_ = 0;
+  unsigned shift_ = 0;
+  std::size_t first_step_ = 0;
   std::vector<std::uint64_t> cuts_;
 };
 

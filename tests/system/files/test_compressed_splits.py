@@ -110,6 +110,17 @@ def test_gzip_is_inflated_twice_only_where_that_gains():
     assert tasks("wordcount", member, "a.gz", "b.gz") == 3
 
 
+@every_form
+def test_a_file_that_fits_in_a_split_is_never_cut(name):
+    lines = TEXT.splitlines(keepends=True)[:20_000]
+    files = [b"".join(mark + line for line in lines) for mark in (b"a", b"b", b"c")]
+    for number, data in enumerate(files):
+        Path(f"{number}-{name}").write_bytes(SPLITTABLE[name](data))
+    mrapp("grep", "", f"?-{name}", "-o", "out", "--split-size", len(files[0]) * 3 // 2, ranks=3)
+    assert joined("out") == b"".join(files)
+    assert all(len(part) % len(files[0]) == 0 for part in outputs("out").values())
+
+
 @pytest.mark.parametrize("kind", ["gzip", *["zstd"] * ("frames.zst" in SPLITTABLE)])
 def test_compressed_parts_can_be_split_with_no_extra_pass(kind):
     Path("in").write_bytes(TEXT * 4)

@@ -35,6 +35,16 @@ def test_dedup_with_many_repeats_and_no_repeats():
     assert joined("again") == joined("out")
 
 
+@pytest.mark.parametrize("options", [["--memory", "1M"], ["-R", 300]])
+def test_dedup_of_repeats_that_are_far_apart_in_several_files(options):
+    generator = random.Random(1)
+    files = {name: [b"%x\n" % generator.randrange(200_000) for _ in range(150_000)] for name in "abc"}
+    for name, lines in files.items():
+        Path(name).write_bytes(b"".join(lines))
+    mrapp("dedup", *files, "-o", "out", "--split-size", "700K", *options, ranks=3)
+    assert joined("out") == b"".join(dict.fromkeys(sum(files.values(), [])))
+
+
 def test_dedup_by_field_agrees_with_python():
     places = json.loads(Path("/usr/share/iso-codes/json/iso_3166-2.json").read_text())["3166-2"]
     lines = [json.dumps(place, ensure_ascii=escaped) + "\n" for escaped in (False, True) for place in places]
@@ -115,8 +125,9 @@ def test_kmers_agree_with_jellyfish(name, k, least, ranks):
         assert joined("out").splitlines() == sorted(theirs.splitlines())
 
 
-@pytest.mark.parametrize("k, options", [(1, []), (11, ["-R", 3]), (32, ["-R", 9, "--memory", "1M"]),
-                                        (33, ["-R", 4]), (64, ["--memory", "1M"])])
+@pytest.mark.parametrize("k, options", [
+    (1, []), (10, ["-R", 2]), (11, ["-R", 3]), (21, ["--memory", "1M", "--split-size", "9K"]),
+    (32, ["-R", 9, "--memory", "1M"]), (33, ["-R", 4]), (64, ["--memory", "1M"])])
 def test_kmers_of_any_length_with_repeats(k, options):
     generator = random.Random(k)
     genome = "".join(generator.choices("ACGT", k=30_000)) + "A" * 500 + "AC" * 200 + "T" * 70
@@ -131,14 +142,26 @@ def test_kmers_of_any_length_with_repeats(k, options):
     assert sorted(sum(parts, [])) == [f"{kmer}\t{count}" for kmer, count in sorted(counts.items())]
 
 
-@pytest.mark.parametrize("job", [["kmers", "-k", 4, "reads.fa"], ["index", "texts"], ["dedup", "texts"]])
-def test_a_stopped_job_of_the_first_release_keeps_its_map_output(job):
+@pytest.mark.parametrize("out, job, reused", [
+    ("kmers", ["kmers", "-k", 4, "reads.fa"], 4), ("kmers-21", ["kmers", "-k", 21, "reads.fa"], 4),
+    ("index", ["index", "texts"], 4), ("dedup", ["dedup", "texts"], 4),
+    ("dedup-2", ["dedup", "texts"], 12), ("dedup-3", ["dedup", "texts"], 14)])
+def test_a_stopped_job_of_the_first_release_keeps_its_map_output(out, job, reused):
     shutil.copytree(SOURCE / "tests/fixtures/jobs-1", ".", dirs_exist_ok=True)
     for name in "reads.fa", "texts/a", "texts/b":
         os.utime(name, (1e9, 1e9))
-    mrapp(*job, "-o", job[0], "--accept-rebuilt")
+    mrapp(*job, "-o", out, "--accept-rebuilt", ranks=3)
     mrapp(*job, "-o", "fresh", "-R", 3)
-    assert joined(job[0]) == joined("fresh") and report(job[0])["map_tasks"]["reused"] >= 4
+    order = list if job[0] == "dedup" else sorted
+    assert order(joined(out).splitlines()) == order(joined("fresh").splitlines()) != []
+    assert report(out)["map_tasks"]["reused"] >= reused
+
+
+def test_kmers_parts_do_not_depend_on_ranks_memory_or_splits():
+    reads = BOWTIE / "reads/reads_1.fq.gz"
+    mrapp("kmers", reads, "-R", 5, "-o", "roomy")
+    mrapp("kmers", reads, "-R", 5, "-o", "tight", "--memory", "1M", "--split-size", "100K", ranks=4)
+    assert outputs("tight") == outputs("roomy") and min(map(len, outputs("roomy").values())) > 0
 
 
 def test_rna_and_wrapped_fastq_count_as_plain_dna_does():
