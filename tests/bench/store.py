@@ -2,10 +2,12 @@
 
 import shutil
 import statistics
+import sys
+from pathlib import Path
 
 import corpus
 from harness import (BUILD, DATA, OUT, SCRATCH, Command, Program, Results, Row, digest, execute, mpirun,
-                     mrapp, race, shell)
+                     mrapp, race, shell, time_once)
 from speed import warm_corpus
 
 MRAPP = BUILD / "bin/mrapp"
@@ -21,9 +23,9 @@ def put(home: str, source: object) -> Command:
                   wrapper=ON_NODES)
 
 
-def init_and_put(source: object) -> Command:
-    return shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, SCRATCH,
-                 *put(str(SCRATCH), source))
+def init_and_put(home: Path, source: Path) -> Command:
+    return shell('"$1" fs init --store "$2/store" --chunks "$2/%n" && shift 2 && exec "$@"', MRAPP, home,
+                 *put(str(home), source))
 
 
 def store(results: Results) -> None:
@@ -43,7 +45,7 @@ def store(results: Results) -> None:
 def store_put(results: Results) -> None:
     text = warm_corpus()
     copies = 'for n in 1 2 3; do dd if="$1" of="$2/$n" bs=1M conv=fsync status=none & done; wait'
-    both = init_and_put(text)
+    both = init_and_put(SCRATCH, text)
     seconds = race([Program("three copies", shell(copies, text, OUT), repeats=5),
                     Program("put", both, repeats=5)], None)
     execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", SCRATCH / "store",
@@ -63,12 +65,20 @@ def store_small_files(results: Results) -> None:
         for number, path in enumerate([path for path in files if path.stat().st_size < 20_000][:20_000]):
             (source / str(number // 100)).mkdir(parents=True, exist_ok=True)
             shutil.copy(path, source / str(number // 100) / str(number))
-    both = init_and_put(source)
-    seconds = race([Program("cp", shell('cp -r "$1" "$2" && sync', source, OUT)), Program("put", both)], None)
-    execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", SCRATCH / "store",
+    # Nothing is removed between runs, since ext4 is slow to pass over inodes that were just freed.
+    home = DATA / "small-copies"
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir()
+    copies, puts = [], []
+    for run in range(5):
+        copies.append(time_once(Program("", shell('cp -r "$1" "$2" && sync', source, home / f"copy-{run}"))))
+        puts.append(time_once(Program("", init_and_put(home / str(run), source))))
+        print(f"  cp {copies[-1]:.2f}, put {puts[-1]:.2f}", file=sys.stderr)
+    execute(mpirun("mrapp", "fs", "get", "/corpus", OUT / "back", "--store", home / "0/store",
                    "--quiet", wrapper=ON_NODES))
     execute(["diff", "-r", source, OUT / "back"])
-    ratio = seconds["put"] / 3 / seconds["cp"]
+    shutil.rmtree(home)
+    ratio = statistics.median(puts) / 3 / statistics.median(copies)
     results.rows.append(Row("`fs put` of 20,000 small files, for each of three replicas",
                             f"{ratio:.1f}× the time of `cp -r` and one sync", "2×", ratio <= 2))
 
