@@ -49,8 +49,8 @@ def dedup_lines(results: Results) -> None:
     if not text.exists():  # DuckDB ends a line at a CR too
         text.write_bytes(warm_corpus().read_bytes().replace(b"\r", b" "))
     digest([text])
-    seconds = race([Program("DuckDB", duckdb(f"select distinct line from {sql_lines(text, '§')}")),
-                    Program("mrapp", mrapp("dedup", text))], digest_in_any_order)
+    seconds = race([Program("DuckDB", duckdb(f"select distinct line from {sql_lines(text, '§')}"), repeats=7),
+                    Program("mrapp", mrapp("dedup", text), repeats=7)], digest_in_any_order)
     ratio = seconds["DuckDB"] / seconds["mrapp"]
     results.rows.append(Row("`dedup` of the corpus's lines", f"{ratio:.1f}× DuckDB's `distinct`", "2×",
                             ratio >= 2))
