@@ -27,7 +27,7 @@ target_compile_definitions(fuzz-compressed PRIVATE ${codec_definitions})
 mr_fuzzer(json LIBRARIES simdjson::simdjson
           SOURCES src/base/text.cpp src/format/read/json.cpp src/format/read/python_json.cpp)
 mr_fuzzer(csv LIBRARIES mr::mr SOURCES src/format/csv/file_start.cpp src/format/csv/row_parser.cpp)
-mr_fuzzer(sequences SOURCES src/format/read/sequences.cpp)
+mr_fuzzer(sequences SOURCES src/base/scan.cpp src/format/read/sequences.cpp)
 mr_fuzzer(record_files LIBRARIES PkgConfig::xxhash
           SOURCES src/base/checksum.cpp src/base/running_checksum.cpp src/format/record_blocks.cpp
                   src/format/record_text.cpp)
