@@ -72,9 +72,10 @@ def spoil_the_start(gate, running, rank, number):
     """Rank 2 waits at the gate, and the others have got as far as they can without it."""
     running.wait_for("start", 4)  # the launcher has run the program once, to ask for its OUT
     first_try = running.pids()
-    wait_until(lambda: is_in_mpi_init(first_try[0]) and is_in_mpi_init(first_try[1]))
     if "TROUBLE_INIT_GATE" in gate.env:
         running.wait_for("init", 3)
+    else:
+        wait_until(lambda: is_in_mpi_init(first_try[0]) and is_in_mpi_init(first_try[1]))
     running.send(rank, number)
     gate.open()
     assert running.wait() == 0, running.log.read_text()
