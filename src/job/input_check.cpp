@@ -9,6 +9,7 @@
 #include <set>
 #include <span>
 
+#include "base/buffer.hpp"
 #include "base/errors.hpp"
 #include "base/executor.hpp"
 #include "base/stop.hpp"
@@ -149,11 +150,16 @@ FileDigester::FileDigester(const JobSpec& spec, const JobRecord& job,
   digests_.resize(count_files(job));
   std::ranges::stable_sort(wanted, {}, [&](std::size_t index) { return file_at(job, index).size; });
   thread_ = std::thread([this, &job, wanted = std::move(wanted)] {
-    setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), 19);  // workers share its node
+    const std::atomic<bool> never(false);
+    std::uint64_t cost = 0;
     for (const std::size_t index : wanted) {
       const InputFile& file = file_at(job, index);
+      // Workers share its node, and may leave it no time. So a few small files do not give way.
+      cost += std::max<std::uint64_t>(file.size, MiB);
+      const bool gives_way = cost > 16 * MiB;
+      if (gives_way) setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), 19);
       try {
-        const auto digest = digest_whole_file(file, cancelled_);
+        const auto digest = digest_whole_file(file, gives_way ? cancelled_ : never);
         if (!digest) return;
         if (status_of(file.path).changed_ns != file.changed_ns) continue;
         const std::lock_guard lock(mutex_);

@@ -28,7 +28,7 @@ class FileDigester {
   FileDigester& operator=(const FileDigester&) = delete;
   ~FileDigester() { stop(); }
 
-  // Waits for the read that is under way.
+  // Waits for the read that is under way, and for the first few small files.
   void stop();
   // As InputDigests::files, so far. Any thread may ask.
   std::vector<std::uint64_t> digests();
