@@ -2,6 +2,7 @@
 
 #include "apps/mrapp/stream/hadoop_lines.hpp"
 #include "base/errors.hpp"
+#include "format/codec/gzip.hpp"
 #include "format/input/splits.hpp"
 #include "format/read/cursor_reader.hpp"
 #include "format/write/file_sink.hpp"
@@ -267,6 +268,34 @@ TEST_F(Formats, ARecordFileThatIsDamagedOrCutShortFails) {
       EXPECT_THROW(read(RecordFileAsText{}, write(whole.substr(0, at + (at == 0 ? 1 : 0))), split),
                    Fatal)
           << at;
+    }
+  }
+}
+
+TEST(Gunzip, EndsAtItsTrailerWhereverTheInputIsCut) {
+  const std::string text = "one two one two one two three\n";
+  std::string packed(1000, '\0');
+  std::string_view plain = text;
+  std::span<char> room = packed;
+  const auto compressor = make_compressor(Compression::gzip);
+  while (!compressor->step(plain, room)) {
+  }
+  packed.resize(load<std::uint16_t>(&packed[16]) + 1);  // BGZF gives the first member's size
+  const std::string joined = packed + "what follows";
+  for (std::size_t cut = 1; cut < packed.size(); ++cut) {
+    for (const std::size_t step : {1, 100}) {
+      const auto gunzip = make_gunzip(nullptr);
+      std::string found;
+      std::string_view in = std::string_view(joined).substr(0, cut);
+      for (bool has_ended = false; !has_ended;) {
+        if (in.empty()) in = std::string_view(joined).substr(cut);
+        std::string piece(step, '\0');
+        std::span<char> out = piece;
+        has_ended = gunzip->step(in, out);
+        found.append(piece.data(), out.data());
+      }
+      EXPECT_EQ(found, text);
+      EXPECT_EQ(in, "what follows");
     }
   }
 }

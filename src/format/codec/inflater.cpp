@@ -45,12 +45,19 @@ Inflater::~Inflater() = default;
 // ISA-L stops at a block only if its input ends in that block's header, so it is given little.
 bool Inflater::step(std::string_view& in, std::span<char>& out, bool by_block) {
   std::string_view given = in.substr(0, by_block ? 40 : in.size());
-  // After an error its counts are of no use.
   const bool has_ended = run_stream(*state_, given, out, [&] {
+    const unsigned available = state_->avail_in;
+    // After an error its counts are of no use.
     if (isal_inflate(state_.get()) != ISAL_DECOMP_OK) throw CodecError("its data is corrupt");
+    // At the end ISA-L 2.32 hands back what it has read ahead, even from an earlier call's input.
+    handed_back_ += std::max(state_->avail_in, available) - available;
+    state_->avail_in = std::min(state_->avail_in, available);
     return state_->block_state == ISAL_BLOCK_FINISH;
   });
-  in.remove_prefix(static_cast<std::size_t>(given.data() - in.data()));
+  const auto consumed = static_cast<std::size_t>(given.data() - in.data());
+  for (std::size_t at = consumed - std::min(consumed, sizeof last_bytes_); at < consumed; ++at)
+    last_bytes_ = last_bytes_ >> 8U | std::uint64_t{as_unsigned(in)[at]} << 56U;
+  in.remove_prefix(consumed);
   return has_ended;
 }
 
@@ -61,9 +68,10 @@ std::optional<unsigned> Inflater::bits_into_block() const {
 }
 
 std::string Inflater::overread() const {
-  const auto count = static_cast<unsigned>(std::max(state_->read_in_length, 0));
-  const std::uint64_t bytes = state_->read_in >> count % 8;
-  return {reinterpret_cast<const char*>(&bytes), count / 8};
+  const std::size_t count = std::min<std::size_t>(
+      handed_back_ + static_cast<unsigned>(std::max(state_->read_in_length, 0)) / 8,
+      sizeof last_bytes_);
+  return {reinterpret_cast<const char*>(&last_bytes_) + sizeof last_bytes_ - count, count};
 }
 #else
 std::uint32_t gzip_crc(std::uint32_t earlier, std::string_view bytes) {

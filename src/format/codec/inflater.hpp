@@ -36,6 +36,8 @@ class Inflater {
  private:
 #if MR_ISAL
   std::unique_ptr<inflate_state> state_;
+  std::uint64_t last_bytes_ = 0;  // that it has consumed
+  unsigned handed_back_ = 0;
 #else
   z_stream stream_{};
 #endif
