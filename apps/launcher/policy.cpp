@@ -139,8 +139,11 @@ Verdict LaunchPolicy::judge(const Observation& seen) {
   if (seen.cancelled) return obey_cancel();
   if (try_.job.state == "failed" && !try_.job.lost_workers)
     return give_up(1, "the job failed; see the message above");
-  const bool stopped = job_began() ? try_.job.state == "stopped"
-                                   : try_.exit_status == stopped_status && !try_.timed_out;
+  // Open MPI 5 aborts with the code of MPI_ERR_PROC_FAILED, which is the status of a stop too.
+  const bool aborted = seen.events.starting && !seen.events.ended && seen.events.left.empty();
+  const bool stopped = job_began()
+                           ? try_.job.state == "stopped"
+                           : try_.exit_status == stopped_status && !try_.timed_out && !aborted;
   return stopped || seen.stop_asked || out_of_time(seen.now) ? judge_stop(seen) : Verdict{};
 }
 

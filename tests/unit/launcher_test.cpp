@@ -117,6 +117,14 @@ TEST_F(Launcher, AStopThatEndingAHungLauncherCausedIsADeath) {
   EXPECT_EQ(exit_with(75).kind, Kind::launch_again);
 }
 
+TEST_F(Launcher, MpisAbortIsNoStopThoughItHasTheSameStatus) {
+  start(plain_);
+  seen_.events = RankEvents::parse("starting\n");
+  EXPECT_EQ(exit_with(75).kind, Kind::launch_again);
+  seen_.events = RankEvents::parse("starting\njoined\nended 75\n");
+  EXPECT_EQ(exit_with(75).status, 75);
+}
+
 TEST_F(Launcher, EndsAnMpirunThatHangsAfterRank0HasStopped) {
   start(slurm_, hour);
   job_is("stopped", 1);
