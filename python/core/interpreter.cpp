@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -72,6 +73,8 @@ class PythonInterpreter final : public detail::Interpreter {
   }
   void interrupt() override {
     if (interruptible == 0) return;
+    // Any thread may get the signal, but a busy Python 3.11 sees only the main thread's interrupt.
+    if (gettid() != getpid() && tgkill(getpid(), getpid(), SIGINT) == 0) return;
     interrupted = true;
     PyErr_SetInterrupt();
   }
