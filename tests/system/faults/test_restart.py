@@ -19,10 +19,10 @@ def states(job):
     return sorted(job.out.glob("_checkpoint/state-*.h5"))
 
 
-def stop_half_way(job, number=signal.SIGUSR1, ranks=3, checkpoints=0):
+def stop_half_way(job, number=signal.SIGUSR1, ranks=3):
     """Returns how many maps had finished."""
     with job.start_held("map", 7, ranks=ranks) as running:
-        running.wait_for("checkpoint", checkpoints)
+        running.wait_for("checkpoint")  # a map has finished only once its side files are synced
         running.process.send_signal(number)
         status = running.wait()
     assert status == 75 or (ranks and (number != signal.SIGUSR1 or not OPEN_MPI))  # then the launcher's own
@@ -183,7 +183,7 @@ def test_an_input_that_changes_fails_the_job(tmp_path, phase):
     (slice(0, 1), "starting again")])
 def test_a_damaged_checkpoint_falls_back_and_says_so(tmp_path, damaged, notice):
     job = TroubleJob(tmp_path, "--side-files")
-    stop_half_way(job, ranks=2, checkpoints=1)
+    stop_half_way(job, ranks=2)
     for path in [job.out / "_checkpoint/job.h5", *states(job)][damaged]:
         path.write_bytes(path.read_bytes()[:-100])
     log = job.run().stderr
