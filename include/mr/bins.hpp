@@ -24,8 +24,12 @@ class Bins {
     count_ = std::max(least_count, 32 * std::uint64_t{task.partitions()});
     const std::size_t memory = std::min<std::size_t>(task.memory() / 16, 32 << 20);
     slots_.assign(std::min(std::bit_ceil(count_), std::bit_floor(memory / 128)), {});
-    last_slot_ = slots_.size() - 1;
     block_size_ = std::min<std::size_t>(memory / slots_.size() - sizeof(Slot), 1024 - 64);
+    if (task.is_sample()) {  // it needs a key for each record
+      slots_.resize(1);
+      block_size_ = largest_record;
+    }
+    last_slot_ = slots_.size() - 1;
     blocks_.resize(slots_.size() * block_size_);
   }
 

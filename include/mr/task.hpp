@@ -59,6 +59,8 @@ class Task {
   std::uint32_t partitions() const { return host_.partitions(); }
   // The worker's --memory.
   std::uint64_t memory() const { return host_.memory(); }
+  // Whether this map only serves to choose range partitions. If so, it will have no teardown.
+  bool is_sample() const { return host_.is_sample(); }
   // An empty directory on scratch, which is removed when the attempt ends.
   const std::string& work_directory() { return host_.work_directory(); }
 

@@ -198,6 +198,7 @@ class Sampler final : TaskHost, PairSink {
   ByteSink* text() override { return nullptr; }
   PairSink* pairs() override { return this; }
   bool maps_singly() const override { return true; }
+  bool is_sample() const override { return true; }
 
   const JobSpec& job_;
   const SampleRequest& request_;

@@ -57,7 +57,7 @@ struct EmitBinned {
   }
 };
 
-AnyJob join_bins() {
+auto join_bins() {
   return Job<std::uint64_t, std::string_view>("bins")
       .map(EmitBinned{})
       .reduce([](std::uint64_t bin, auto& blocks, auto& out) {
@@ -87,6 +87,17 @@ TEST(Bins, GiveWholeRecordsInInputOrderAlsoWhereTheyShareASlot) {
         RC_ASSERT(run_on_lines(join_bins(), lines, options).text() == expected);
       },
       10);
+}
+
+TEST(Bins, FillRangePartitionsEvenlyThoughNoBlockIsFull) {
+  std::vector<std::string> lines;
+  for (int index = 0; index < 4000; ++index) lines.push_back(std::to_string(index % 400) + " x;");
+  const TestResult result = run_on_lines(join_bins().partition_by_range(), lines, {.reducers = 4});
+  ASSERT_EQ(result.bytes.size(), 4);
+  for (const std::string& part : result.bytes) {
+    EXPECT_GT(std::ranges::count(part, '\n'), 70);
+    EXPECT_LT(std::ranges::count(part, '\n'), 130);
+  }
 }
 
 TEST(Bins, RefuseARecordThatIsTooLarge) {

@@ -72,6 +72,7 @@ class TaskHost {
   virtual PairSink* pairs() = 0;  // null otherwise
   // Whether a map of batches must take one record at a time, so that a bad one can be skipped.
   virtual bool maps_singly() const = 0;
+  virtual bool is_sample() const { return false; }
 };
 
 struct RecordSpan {
