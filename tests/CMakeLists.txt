@@ -53,7 +53,7 @@ target_link_libraries(gauges PRIVATE mr_api)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE cluster_simulation launcher GTest::gtest_main rapidcheck)
+target_link_libraries(unit-tests PRIVATE cluster_simulation launcher GTest::gtest_main rapidcheck PkgConfig::xxhash)
 mr_unite(unit-tests)
 # GCC bug 80635: false on an empty std::optional.
 target_compile_options(unit-tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

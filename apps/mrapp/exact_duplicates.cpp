@@ -5,11 +5,11 @@
 
 #include "clusters.hpp"
 #include "input_index.hpp"
+#include "repeat_finder.hpp"
 
 namespace mrapp {
 namespace {
 
-using Hash = std::array<std::uint64_t, 2>;
 using BinnedJob = mr::Job<std::uint64_t, std::string_view>;
 
 constexpr Hash blank_line{};
@@ -26,12 +26,6 @@ constexpr Hash blank_line{};
       XXH3_128bits_withSeed(text->text.data(), text->text.size(), text->is_string ? 1 : 0);
   return Hash{high, low};
 }
-
-std::uint64_t difference(const Hash& one, const Hash& other) {
-  return (one[0] ^ other[0]) | (one[1] ^ other[1]);
-}
-
-bool are_equal(const Hash& one, const Hash& other) { return difference(one, other) == 0; }
 
 // The bins below these have hashes, each followed by its position. These have only positions.
 constexpr std::uint64_t file_ends_bin = std::uint64_t{1} << 62U;
@@ -85,53 +79,34 @@ struct EmitHashes {
   }
 };
 
-// With open addressing. A blank line's hash marks a free place.
-class HashSet {
- public:
-  // False if it was there.
-  bool insert(const Hash& hash) {
-    for (std::size_t at = hash[1];; ++at) {
-      Hash& place = places_[at & (places_.size() - 1)];
-      if (are_equal(place, hash)) return false;
-      if (!are_equal(place, blank_line)) continue;
-      place = hash;
-      if (++size_ > places_.size() / 3) grow();
-      return true;
-    }
-  }
-  void clear() {
-    std::ranges::fill(places_, blank_line);
-    size_ = 0;
-  }
-
- private:
-  [[gnu::noinline]] void grow() {
-    size_ = 0;
-    for (const Hash& hash : std::exchange(places_, std::vector<Hash>(2 * places_.size()))) {
-      if (!are_equal(hash, blank_line)) insert(hash);
-    }
-  }
-
-  std::vector<Hash> places_ = std::vector<Hash>(16);
-  std::size_t size_ = 0;
-};
-
 struct WriteRepeats {
-  HashSet seen;
+  struct Entry {
+    Hash hash;
+    std::array<char, position_size> position;
+  };
+  std::shared_ptr<RepeatFinder<Entry>> finder;
 
+  void setup(mr::Task& out) {
+    finder = std::make_shared<RepeatFinder<Entry>>(out, out.memory() / 8);
+  }
   void operator()(std::uint64_t bin, auto& blocks, mr::ReduceOutput& out) {
     if (bin == file_ends_bin) return write_index(blocks, out);
-    const std::size_t hash_size = bin < file_ends_bin ? sizeof(Hash) : 0;
-    if (hash_size != 0) seen.clear();
+    const auto write = [&](const char* position) {
+      out.write(std::string_view(position, position_size));
+    };
+    const auto repeat = [&](const Entry& entry) { write(entry.position.data()); };
+    const std::size_t size = bin < file_ends_bin ? sizeof(Hash) + position_size : position_size;
     for (std::string_view block : blocks) {
-      for (Hash hash; !block.empty(); block.remove_prefix(hash_size + position_size)) {
-        if (hash_size != 0) {
-          std::memcpy(hash.data(), block.data(), sizeof hash);
-          if (seen.insert(hash)) continue;
+      for (Entry entry{}; !block.empty(); block.remove_prefix(size)) {
+        if (size == position_size) {
+          write(block.data());
+          continue;
         }
-        out.write(std::string_view(block.data() + hash_size, position_size));
+        std::memcpy(&entry, block.data(), sizeof(Hash) + position_size);
+        finder->add(entry, repeat);
       }
     }
+    if (size != position_size) finder->finish(repeat);
   }
   static void teardown(mr::ReduceOutput& out) {
     if (out.records_written() > 0)
@@ -180,11 +155,6 @@ struct EmitOffsets {
       const auto [file, offset] = position_in(&positions[at]);
       const auto low = static_cast<std::uint32_t>(offset % (1U << stretch_bits));
       std::memcpy(bins.add(bin_of(file, offset), sizeof low, out), &low, sizeof low);
-    }
-    // The sample for the ranges comes a record at a time, and has no teardown.
-    if (positions.size() == position_size) {
-      const auto [file, offset] = position_in(positions.data());
-      out.emit(bin_of(file, offset), "");
     }
   }
 };

@@ -2,12 +2,7 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
-#include <bit>
-#include <cstring>
-#include <fstream>
-#include <memory>
-#include <mr/mapreduce.hpp>
-#include <vector>
+#include "run_file.hpp"
 
 namespace mrapp {
 
@@ -34,10 +29,6 @@ class KmerCounter {
   void finish(const auto& visit) {
     end_run();
     unsorted_.reset();
-    if (spilled_ > 0) {
-      write_or_fail([&] { file_.close(); });
-      spills_.emplace(path());
-    }
     // A tree of winners: each node has the lesser of its two children.
     const std::size_t leaves = runs_.size();
     std::vector<Head> tree(2 * leaves);
@@ -58,6 +49,11 @@ class KmerCounter {
       } while (winner.kmer == kmer);
       visit(kmer, count);
     }
+    // A damaged run may have seemed to end early.
+    for (Run& run : runs_) {
+      while (refill(run)) {
+      }
+    }
   }
 
  private:
@@ -70,8 +66,7 @@ class KmerCounter {
   struct Run {
     std::vector<Counted> ahead;
     std::size_t next = 0;
-    std::uint64_t unread = 0;  // these two count entries of the file
-    std::uint64_t end = 0;
+    typename RunFile<Counted>::Run spilled;
   };
   struct Head {
     Kmer kmer;
@@ -107,22 +102,9 @@ class KmerCounter {
   }
 
   void spill(Run& run) {
-    const std::vector<Counted> entries = std::exchange(run.ahead, {});
-    write_or_fail([&] {
-      if (spilled_ == 0) file_.open(path(), std::ios::binary);
-      file_.write(reinterpret_cast<const char*>(entries.data()),
-                  static_cast<std::streamsize>(entries.size() * sizeof(Counted)));
-    });
-    run.unread = spilled_;
-    run.end = spilled_ += entries.size();
-  }
-
-  void write_or_fail(const auto& write) {
-    write();
-    if (file_) return;
-    const std::string cause = std::strerror(errno);
-    throw mr::Error(mr::Status::failed, "cannot write '" + path() + "': " + cause +
-                                            "; raise --memory, or give another --scratch");
+    if (!file_) file_ = std::make_unique<RunFile<Counted>>(task_.work_directory() + "/kmers");
+    file_->write(std::exchange(run.ahead, {}));
+    run.spilled = file_->end_run();
   }
 
   Kmer head_of(Run& run) {
@@ -134,19 +116,11 @@ class KmerCounter {
 
   [[gnu::noinline]] bool refill(Run& run) {
     task_.keep_alive();
-    if (run.unread == run.end || !spills_) return false;
     const std::size_t share = std::min<std::size_t>(memory_ / runs_.size(), 64 << 10);
-    run.ahead.resize(std::min<std::uint64_t>(share / sizeof(Counted) + 1, run.end - run.unread));
-    const std::size_t size = run.ahead.size() * sizeof(Counted);
-    if (spills_->read(run.unread * sizeof(Counted), size)
-            .copy(reinterpret_cast<char*>(run.ahead.data()), size) != size)
-      throw mr::Error(mr::Status::failed, "'" + path() + "' was cut short");
-    run.unread += run.ahead.size();
+    if (!file_ || !file_->read(run.spilled, share, run.ahead)) return false;
     run.next = 0;
     return true;
   }
-
-  std::string path() { return task_.work_directory() + "/kmers"; }
 
   mr::Task& task_;
   const std::size_t memory_;
@@ -155,9 +129,7 @@ class KmerCounter {
   std::size_t size_ = 0;
   std::vector<Run> runs_;
   std::size_t held_ = 0;
-  std::uint64_t spilled_ = 0;
-  std::ofstream file_;
-  std::optional<mr::RandomAccessFile> spills_;
+  std::unique_ptr<RunFile<Counted>> file_;
 };
 
 }  // namespace mrapp
