@@ -154,6 +154,7 @@ def test_a_stopped_job_of_the_first_release_keeps_its_map_output(out, job, reuse
     mrapp(*job, "-o", "fresh", "-R", 3)
     order = list if job[0] == "dedup" else sorted
     assert order(joined(out).splitlines()) == order(joined("fresh").splitlines()) != []
+    assert all(part.splitlines() == order(part.splitlines()) for part in outputs(out).values())
     assert report(out)["map_tasks"]["reused"] >= reused
 
 

@@ -1,9 +1,11 @@
 """Python code that fails, crashes, exits or never lets go."""
 
+import ctypes
 import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pyarrow as pa
@@ -183,6 +185,21 @@ def test_ctrl_c_stops_a_job_that_then_resumes(ranks, options):
     assert "stopped" in running.log.read_text() and "Traceback" not in running.log.read_text()
     run_job("resume", "out")
     assert joined("out") == ALL and report("out")["map_tasks"]["run"] < 4
+
+
+def test_ctrl_c_stops_a_busy_local_job_whichever_thread_gets_it():
+    write_faulty("""
+        import os, threading
+        idle = threading.Thread(target=threading.Event().wait, daemon=True)
+        idle.start()
+        with open("thread", "w") as file: print(os.getpid(), idle.native_id, file=file)
+        while True: pass""".strip())
+    with start_job("in", "-o", "out", "--local", ranks=0) as running:
+        wait_until(lambda: Path("thread").exists() and Path("thread").read_text())
+        process, thread = map(int, Path("thread").read_text().split())
+        time.sleep(0.2)  # until that thread no longer wants the interpreter's lock
+        assert ctypes.CDLL(None).tgkill(process, thread, signal.SIGINT) == 0
+        assert running.wait() == 75
 
 
 def debug(keys):
