@@ -4,7 +4,8 @@ namespace mr::detail {
 
 FileSink::FileSink(const std::string& path, const Buffer& buffer, Compression compression,
                    bool is_read_soon)
-    : file_(File::create(path)), begin_(buffer.data()), frees_cache_(!is_read_soon) {
+    : file_(File::create(path)), begin_(buffer.data()) {
+  if (is_read_soon) frees_cache_ = false;
   cursor_ = begin_;
   end_ = begin_ + buffer.size();
   if (compression == Compression::plain) return;
@@ -52,11 +53,11 @@ void FileSink::write_to_file(std::string_view bytes) {
   written_back_ = written_;
   // The disk lags behind, so the last pages are left, and the others are offered several times.
   constexpr std::uint64_t lag = 24 * MiB;
-  if (!frees_cache_ || written_ <= lag) return;
+  if (written_ <= lag) return;
   // NFS holds on to pages until a sync, and Linux would call on every core to try them again.
-  frees_cache_ = file_.is_on_local_disk();
+  if (!frees_cache_.has_value()) frees_cache_ = file_.is_on_local_disk();
   const std::uint64_t begin = written_ - std::min<std::uint64_t>(written_, 256 * MiB);
-  if (frees_cache_) file_.free_cache(begin, written_ - lag - begin);
+  if (*frees_cache_) file_.free_cache(begin, written_ - lag - begin);
 }
 
 std::uint64_t FileSink::close() {

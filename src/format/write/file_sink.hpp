@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 
 #include "base/buffer.hpp"
@@ -31,7 +32,7 @@ class FileSink final : public ByteSink {
 
   File file_;
   char* const begin_;
-  bool frees_cache_;
+  std::optional<bool> frees_cache_;  // unknown until the file is large
   std::unique_ptr<Codec> compressor_;
   std::string packed_;
   std::uint64_t written_ = 0;
