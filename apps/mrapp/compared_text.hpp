@@ -18,7 +18,7 @@ class ComparedText {
   // Empty if the field has no value, which says nothing of whether two records are the same.
   [[gnu::always_inline]] std::optional<mr::Json::Field> of(const InputRecord& record) {
     if (field_.empty() && record.row == nullptr)
-      return {{{record.text.data(), record.text.size()}}};
+      return {{{record.text.data(), record.text.size()}}};  // in halves, as EachRecord does
     return of_parsed(record);
   }
 

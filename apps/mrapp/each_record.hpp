@@ -39,6 +39,7 @@ class EachRecord {
     std::uint64_t offset = out.offset();
     for (const mr::Line line : mr::lines(text)) {
       const char* const ending = line.ending.empty() ? "\n" : line.ending.data();
+      // Views are copied in halves, as they were just stored: one wide load would stall the CPU.
       visit_(InputRecord{{line.text.data(), line.text.size()},
                          {ending, std::max<std::size_t>(line.ending.size(), 1)},
                          offset},

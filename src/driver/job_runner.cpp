@@ -28,6 +28,7 @@ StageContext resolve_job(JobSpec job, Options options, std::size_t stage, bool e
   const bool is_stage = stage != 0;
   std::string problem;
   try {
+    // What a chooser names holds for any choice. An earlier form names its own, as it did then.
     const auto side_data = job.choose ? job.side_data : decltype(job.side_data){};
     if (job.choose) run_in_place_of(job, job.choose(options));
     if (form == Form::earlier) run_in_place_of(job, *job.earlier_form);

@@ -41,6 +41,13 @@ std::string steps_of(const JobSpec& job) {
   return steps.append(job.writer.extension);
 }
 
+// A record's `types` has a line for its steps, and then one for each method that its readers name.
+std::string_view line_of_types(const JobRecord& record, std::size_t index) {
+  std::string_view rest = record.types;
+  for (; index > 0; --index) rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
+  return rest.substr(0, rest.find('\n'));
+}
+
 std::string files_change(const char* kind, const std::vector<InputFile>& stored,
                          const std::vector<InputFile>& wanted) {
   const auto [was, is] = std::mismatch(stored.begin(), stored.end(), wanted.begin(), wanted.end());
@@ -107,8 +114,7 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
       if (!change.empty()) return change;
     }
   }
-  const std::size_t methods = wanted.types.find('\n');
-  if (stored.types.substr(0, stored.types.find('\n')) != wanted.types.substr(0, methods))
+  if (line_of_types(stored, 0) != line_of_types(wanted, 0))
     return "the job's types or steps have changed";
   if (stored.delimiter != wanted.delimiter) {
     return changed("--delimiter", quote(stored.delimiter), quote(wanted.delimiter));
@@ -124,17 +130,13 @@ std::string first_change(const JobRecord& stored, const JobRecord& wanted, const
   }
   std::string inputs = files_change("input", stored.inputs, wanted.inputs);
   if (!inputs.empty()) return inputs;
+  const std::string method(line_of_types(wanted, 1));
   if (stored.types != wanted.types) {
     return "its input is now read in another way than when it began, as after an upgrade" +
-           (methods == std::string::npos
-                ? ""
-                : " (" +
-                      wanted.types.substr(methods + 1,
-                                          wanted.types.find('\n', methods + 1) - methods - 1) +
-                      ")");
+           (method.empty() ? "" : " (" + method + ")");
   }
-  return files_change(methods == std::string::npos ? "side data" : "source or side data",
-                      stored.side_data, wanted.side_data);
+  return files_change(method.empty() ? "side data" : "source or side data", stored.side_data,
+                      wanted.side_data);
 }
 
 }  // namespace
@@ -224,7 +226,7 @@ void follow_stage_files(JobRecord& stored, const JobRecord& wanted) {
 }
 
 bool has_form_of(const JobRecord& stored, const JobSpec& job) {
-  return stored.types.substr(0, stored.types.find('\n')) == steps_of(job);
+  return line_of_types(stored, 0) == steps_of(job);
 }
 
 void require_same_job(const JobRecord& stored, const JobRecord& wanted, const Options& options) {

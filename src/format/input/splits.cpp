@@ -91,10 +91,10 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
     room = split_size;
     files_in_task = 0;
   };
-  const auto add = [&](Piece piece, std::uint64_t weight) {
+  const auto add = [&](Piece piece, std::uint64_t weight, bool joins_last = false) {
     pieces.push_back(std::move(piece));
     room -= std::min(room, weight);
-    ++files_in_task;
+    if (!joins_last) ++files_in_task;
   };
   for (std::uint32_t index = 0; index < files.size(); ++index) {
     const InputFile& file = files[index];
@@ -111,9 +111,9 @@ std::vector<Piece> make_splits(const std::vector<InputFile>& files, std::uint64_
       if (is_indexed && file.extent() <= split_size && file.extent() > room) end_task();
       std::uint64_t offset = 0;
       for (const auto& [name, size] : *file.splits) {
-        if (is_indexed && offset > 0 && size <= room) --files_in_task;
-        if (size > room || files_in_task == max_files_per_task) end_task();
-        add({task, index, std::exchange(offset, offset + size), size, name}, size);
+        const bool joins_last = is_indexed && offset > 0 && size <= room;
+        if (size > room || (files_in_task == max_files_per_task && !joins_last)) end_task();
+        add({task, index, std::exchange(offset, offset + size), size, name}, size, joins_last);
       }
       continue;
     }
