@@ -43,9 +43,9 @@ struct CopyTheRest {
     keep(record, position, out);
   }
 
-  static void keep(const InputRecord& record, const Position& /*position*/,
-                   mr::MapOutput<std::string, std::string>& out) {
-    out.write(record.text, record.ending);
+  void keep(const InputRecord& record, const Position& /*position*/,
+            mr::MapOutput<std::string, std::string>& out) {
+    out.write(with_ending(record, storage));
   }
   void keep(const InputRecord& record, const Position& position,
             mr::MapOutput<std::uint64_t, std::string_view>& out) {

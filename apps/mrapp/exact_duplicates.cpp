@@ -80,9 +80,13 @@ struct EmitHashes {
 };
 
 struct WriteRepeats {
-  struct Entry {
-    Hash hash;
+  // As it lies in a block.
+  struct [[gnu::packed, gnu::may_alias]] Entry {
+    std::uint64_t high;
+    std::uint64_t low;
     std::array<char, position_size> position;
+
+    Hash hash() const { return {high, low}; }
   };
   std::shared_ptr<RepeatFinder<Entry>> finder;
 
@@ -91,28 +95,27 @@ struct WriteRepeats {
   }
   void operator()(std::uint64_t bin, auto& blocks, mr::ReduceOutput& out) {
     if (bin == file_ends_bin) return write_index(blocks, out);
-    const auto write = [&](const char* position) {
-      out.write(std::string_view(position, position_size));
+    if (bin > file_ends_bin) return write_positions(blocks, out);
+    const auto repeat = [&](const Entry& entry) {
+      out.write(std::string_view(entry.position.data(), position_size));
     };
-    const auto repeat = [&](const Entry& entry) { write(entry.position.data()); };
-    const std::size_t size = bin < file_ends_bin ? sizeof(Hash) + position_size : position_size;
-    for (std::string_view block : blocks) {
-      for (Entry entry{}; !block.empty(); block.remove_prefix(size)) {
-        if (size == position_size) {
-          write(block.data());
-          continue;
-        }
-        std::memcpy(&entry, block.data(), sizeof(Hash) + position_size);
-        finder->add(entry, repeat);
-      }
+    for (const std::string_view block : blocks) {
+      for (std::size_t at = 0; at < block.size(); at += sizeof(Entry))
+        finder->add(*reinterpret_cast<const Entry*>(&block[at]), repeat);
     }
-    if (size != position_size) finder->finish(repeat);
+    finder->finish(repeat);
   }
   static void teardown(mr::ReduceOutput& out) {
     if (out.records_written() > 0)
       out.count("dropped", static_cast<std::int64_t>(out.records_written()));
   }
 
+  static void write_positions(auto& blocks, mr::ReduceOutput& out) {
+    for (const std::string_view block : blocks) {
+      for (std::size_t at = 0; at < block.size(); at += position_size)
+        out.write(std::string_view(&block[at], position_size));
+    }
+  }
   static void write_index(auto& ends, mr::ReduceOutput& out) {
     InputIndexWriter index;
     for (const std::string_view bytes : ends) {

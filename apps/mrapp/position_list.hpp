@@ -22,7 +22,7 @@ class PositionList {
   PositionList(const std::string& directory, bool partners);
 
   // Each position asked for must be later than the one before.
-  bool holds(const Position& position) {
+  [[gnu::always_inline]] bool holds(const Position& position) {
     // Where it was just found, the next is nearly always far enough.
     if (next_ + 1 < loaded_.size()) next_ += loaded_[next_] < position ? 1 : 0;
     if (next_ == loaded_.size() || loaded_[next_] < position) advance_to(position);

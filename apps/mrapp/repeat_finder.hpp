@@ -14,7 +14,7 @@ inline std::uint64_t difference(const Hash& one, const Hash& other) {
   return (one[0] ^ other[0]) | (one[1] ^ other[1]);
 }
 
-// Tells which entries have the `hash` of an earlier one. No hash may be zero.
+// Tells which entries have the hash() of an earlier one. No hash may be zero.
 //
 // Once its table fills `memory`, entries with new hashes wait on scratch for another pass.
 template <class Entry>
@@ -25,12 +25,13 @@ class RepeatFinder {
 
   // Calls repeat(entry) now or in finish(), if it is one.
   [[gnu::always_inline]] void add(const Entry& entry, const auto& repeat) {
-    Hash& place = place_of(entry.hash);
+    const Hash hash = entry.hash();
+    Hash& place = place_of(hash);
     if (!is_free(place)) return repeat(entry);
     if (waiting_) [[unlikely]] {
       return waiting_->write({&entry, 1});
     }
-    place = entry.hash;
+    place = hash;
     if (++size_ > places_.size() / 3) make_room();
   }
 

@@ -52,8 +52,10 @@ TEST(RunFile, GivesItsRunsBackOrSaysThatItIsDamaged) {
 }
 
 struct NumberedHash {
-  mrapp::Hash hash;
+  mrapp::Hash value;
   std::size_t number;
+
+  mrapp::Hash hash() const { return value; }
 };
 
 TEST(RepeatFinder, FindsAllButTheFirstOfEachHashInAnyMemory) {
