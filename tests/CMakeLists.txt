@@ -82,7 +82,8 @@ if(MR_SANITIZE OR MR_SANITIZE_THREADS)
   set(sanitized ON)
 endif()
 set(this_build MR_BUILD=${PROJECT_BINARY_DIR} MR_MPIRUN=${MPIEXEC_EXECUTABLE}
-               MR_MPICXX=${MPI_CXX_COMPILER} MR_SANITIZED=${sanitized} MR_CODECS=${MR_CODECS})
+               MR_MPICXX=${MPI_CXX_COMPILER} MR_SANITIZED=${sanitized} MR_ASAN=${MR_SANITIZE}
+               MR_CODECS=${MR_CODECS})
 file(GLOB system_tests CONFIGURE_DEPENDS system/*/test_*.py)
 foreach(script ${system_tests})
   get_filename_component(name ${script} NAME_WE)

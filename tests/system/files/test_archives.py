@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from launch import finished, joined, mrapp, outputs, report, run
+from launch import SANITIZED, finished, joined, mrapp, outputs, report, run
 from store import CHUNK, Store
 
 BOM = b"\xef\xbb\xbf"
@@ -195,6 +195,7 @@ def test_archives_of_several_chunks_in_the_store_are_found_by_two_stars(tmp_path
                                               ["a.zip", "x/[y]/a.tar"] for count in ["a:40000", "b:1"]]
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers take memory of their own")
 def test_a_large_member_takes_little_memory():
     size = 256 << 20
     with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("MR_BUILD", SOURCE / "build"))
 PYTHON = sys.executable
 MPIRUN = os.environ.get("MR_MPIRUN", "mpirun")
 SANITIZED = os.environ.get("MR_SANITIZED") == "ON"
+ASAN = os.environ.get("MR_ASAN") == "ON"
 CODECS = os.environ.get("MR_CODECS", "ON") == "ON"
 PATIENCE = int(os.environ.get("MR_PATIENCE", 120))  # seconds; only a hang takes this long
 
@@ -28,7 +29,7 @@ ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",  # probing for fabrics doubles the time to start
     "PYTHONPATH": str(BUILD / "python"),
-    "ASAN_OPTIONS": "detect_leaks=0",
+    "ASAN_OPTIONS": f"detect_leaks=0 suppressions='{SOURCE}/.ci/address.supp'",
 }
 MPI_VERSION = subprocess.run([MPIRUN, "--version"], capture_output=True, text=True).stdout
 OPEN_MPI = "HYDRA" not in MPI_VERSION
@@ -48,6 +49,8 @@ def node_wrapper():
 
 def command(program, *arguments, ranks=0, flags=(), wrapper=()):
     """With no ranks there is no launcher."""
+    if ASAN and {"--skip-bad-records", "--task-timeout"} & set(map(str, arguments)):
+        pytest.skip("its tasks are forked, and ASan's allocator may stay locked in a child")
     launcher = [MPIRUN, *["--oversubscribe"] * OPEN_MPI, *flags, "-np", str(ranks)] if ranks else []
     return [*launcher, *node_wrapper(), *wrapper, str(BUILD / "bin" / program), *map(str, arguments)]
 
