@@ -90,8 +90,8 @@ TEST(Bins, GiveWholeRecordsInInputOrderAlsoWhereTheyShareASlot) {
 }
 
 TEST(Bins, FillRangePartitionsEvenlyThoughNoBlockIsFull) {
-  std::vector<std::string> lines;
-  for (int index = 0; index < 4000; ++index) lines.push_back(std::to_string(index % 400) + " x;");
+  std::vector<std::string> lines(4000);
+  for (int index = 0; index < 4000; ++index) lines[index] = std::to_string(index % 400) + " x;";
   const TestResult result = run_on_lines(join_bins().partition_by_range(), lines, {.reducers = 4});
   ASSERT_EQ(result.bytes.size(), 4);
   for (const std::string& part : result.bytes) {
